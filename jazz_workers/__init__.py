@@ -6,6 +6,7 @@ Public is what this module and `jazz_workers.testing` export, and nothing else.
 # No import runs here, not even of `typing`: under `python -m` the current folder is still on `sys.path`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from jazz_workers.agents.agent import Agent
     from jazz_workers.client.async_client import AsyncClient
     from jazz_workers.client.async_run import AsyncRun
     from jazz_workers.client.mailbox import Letter, Mailbox
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
         Reminder,
         RunInfo,
         RunSummary,
+        SentRequest,
+        ToolCall,
         UsageRow,
     )
+    from jazz_workers.core.journal import typed_events as events
     from jazz_workers.core.journal.events import Event
     from jazz_workers.errors import (
         AlreadyDecided,
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
         ConfigError,
         InputError,
         JazzError,
+        NotDone,
         NotPermitted,
         RedisFull,
         RedisUnavailable,
@@ -39,12 +44,17 @@ if TYPE_CHECKING:
         Undeliverable,
         WaitTimeout,
     )
-    from jazz_workers.tools.framework.definition import ToolContext, tool
+    from jazz_workers.tools.framework.definition import tool
+    from jazz_workers.tools.framework.hooks import Ask, Reject, Replace, hook
+    from jazz_workers.tools.framework.tool_context import ToolContext
+    from jazz_workers.tools.framework.worker_functions import lifespan, model_key
 
 __all__ = [
+    "Agent",
     "AlreadyDecided",
     "Approval",
     "ApprovalNotFound",
+    "Ask",
     "AsyncClient",
     "AsyncRun",
     "Client",
@@ -59,41 +69,60 @@ __all__ = [
     "Letter",
     "Mailbox",
     "Message",
+    "NotDone",
     "NotPermitted",
     "RedisFull",
     "RedisUnavailable",
+    "Reject",
     "Reminder",
+    "Replace",
     "Run",
     "RunConflict",
     "RunInfo",
     "RunNotFound",
     "RunSummary",
+    "SentRequest",
+    "ToolCall",
     "ToolContext",
     "ToolError",
     "TryLater",
     "Undeliverable",
     "UsageRow",
     "WaitTimeout",
+    "events",
+    "hook",
+    "lifespan",
+    "model_key",
     "tool",
 ]
 
+#: The modules that define those names, the lightest first.
 _HOMES = (
     "errors",
-    "tools.framework.definition",
     "core.api_models",
     "core.journal.events",
+    "tools.framework.tool_context",
+    "tools.framework.definition",
+    "tools.framework.hooks",
+    "tools.framework.worker_functions",
+    "client.async_client",
+    "client.async_run",
     "client.sync_client",
     "client.mailbox",
+    "agents.agent",
 )
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Load the lightest module that has the name, so that a plugin does not pay for the client."""
+        """Load only as much as the name needs, so that a plugin does not pay for the client."""
         from importlib import import_module
 
+        if name == "events":
+            return import_module(f"{__name__}.core.journal.typed_events")
         for home in _HOMES if name in __all__ else ():
-            if value := getattr(import_module(f"{__name__}.{home}"), name, None):
+            module = import_module(f"{__name__}.{home}")
+            if getattr(value := getattr(module, name, None), "__module__", None) == module.__name__:
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from queue import Empty
 from typing import Any
 
-from celery import Celery
+from celery import Celery, _state
 from kombu import Exchange, Queue
 from kombu.transport import redis as kombu_redis
 from kombu.utils.json import dumps
@@ -64,6 +64,15 @@ class Channel(kombu_redis.Channel):  # type: ignore[misc]
 
 class Transport(kombu_redis.Transport):  # type: ignore[misc]
     Channel = Channel
+
+
+def share_current_app() -> None:
+    """Let a tool's `shared_task` find the application's Celery app, if this thread has made one.
+
+    An app is current only on the thread that made it, and Celery's own worker makes it the default in the same way.
+    """
+    if _state.default_app is None or _state.default_app.main == "default":
+        _state.get_current_app().set_default()
 
 
 class Dispatcher:

@@ -79,6 +79,12 @@ class ToolError(JazzError):
     code = "tool_error"
 
 
+class NotDone(JazzError):
+    """Raise this in a tool's `check` if the interrupted call has had no effect, so that it may start again."""
+
+    code = "not_done"
+
+
 class TryLater(JazzError):
     """Raise this in a letter's handler to get the letter again: after `seconds`, or else after a growing pause."""
 

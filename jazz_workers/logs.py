@@ -1,9 +1,11 @@
 """The log of a long-running process, with secrets taken out and control characters escaped."""
 
+import contextlib
 import json
 import logging
 import sys
 import time
+from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, TextIO
@@ -73,7 +75,7 @@ class _Json(logging.Formatter):
         return json.dumps(fields | {name: value for name, value in more.items() if value})
 
 
-def log_to_stderr(settings: Settings) -> None:
+def log_to_stderr(settings: Settings) -> logging.Handler:
     sys.stdout = _Redacting(sys.stdout, settings.redact)
     sys.stderr = _Redacting(sys.stderr, settings.redact)
     as_json = settings.env.get("JAZZ_LOG_FORMAT", "").strip().lower() == "json"
@@ -83,3 +85,26 @@ def log_to_stderr(settings: Settings) -> None:
     logging.captureWarnings(as_json)
     for ours in ("jazz_workers", "jazz_bridges"):
         logging.getLogger(ours).setLevel(logging.INFO)
+    return handler
+
+
+@contextlib.contextmanager
+def plugins_may_configure(handler: logging.Handler) -> Iterator[None]:
+    """Let the plugins that are imported in this block set up logging as if no one had.
+
+    Our records then go to their handlers too. They still reach our own, unless one of theirs writes to the same place.
+    """
+    ours = logging.getLogger("jazz_workers")
+    logging.root.removeHandler(handler)
+    ours.addHandler(handler)
+    try:
+        yield
+    finally:
+        for name, logger in logging.root.manager.loggerDict.items():
+            if name.partition(".")[0] == ours.name and isinstance(logger, logging.Logger):
+                logger.disabled = False  # `dictConfig` disables every logger that it finds, unless it is told not to.
+        theirs = {*logging.root.handlers, *ours.handlers} - {handler}
+        stream = getattr(handler, "stream", None)
+        ours.removeHandler(handler)
+        if not any(getattr(each, "stream", None) is stream for each in theirs):
+            (logging.root if ours.propagate else ours).addHandler(handler)

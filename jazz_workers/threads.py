@@ -1,7 +1,8 @@
 """Every thread that we start is started here.
 
-They are all daemon threads, and none comes from a pool. A tool that never returns therefore blocks neither other
-calls nor the exit of the process. Each thread sees the context variables of the code that started it.
+All but the one of `before_exit` are daemon threads, and none comes from a pool. A tool that never returns
+therefore blocks neither other calls nor the exit of the process.
+Each thread sees the context variables of the code that started it.
 """
 
 import contextvars
@@ -22,6 +23,16 @@ def start_thread(name: str, function: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=contextvars.copy_context().run, args=[function], name=f"jazz-{name}", daemon=True)
     thread.start()
     return thread
+
+
+def before_exit(function: Callable[[], object]) -> None:
+    """Call a function once the main thread has ended. Unlike with `atexit`, it may still start threads."""
+
+    def wait_and_call() -> None:
+        threading.main_thread().join()
+        function()
+
+    threading.Thread(target=wait_and_call, name="jazz-exit", daemon=False).start()
 
 
 def call_in_thread(name: str, function: Callable[[], T]) -> Future[T]:

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -10,6 +12,7 @@ from typer import Argument, Option
 from jazz_workers.config import option_kinds as kinds
 from jazz_workers.config.option_kinds import parse_labels
 from jazz_workers.config.run_options import SubmitOptions
+from jazz_workers.errors import InputError
 
 Command = Callable[..., int | None]
 
@@ -67,6 +70,9 @@ def run_options(keywords: type, *, only: Collection[str] | None = None) -> Calla
             given = {name: value for name, value in flagged.items() if value is not added[name].default}
             if "metadata" in given:
                 given["metadata"] = parse_labels(given["metadata"])
+            for name in given:
+                if isinstance(kind := kinds.declared(keywords)[name].kind, kinds.Json):
+                    given[name] = read_json(f"--{name.replace('_', '-')}", given[name], in_file=kind.in_file)
             return command(options=given, **values)
 
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -74,6 +80,24 @@ def run_options(keywords: type, *, only: Collection[str] | None = None) -> Calla
         return with_flags
 
     return decorate
+
+
+def read_json(flag: str, given: str, *, in_file: bool = False) -> Any:
+    """Read a flag's JSON, or that of the file which it names."""
+    from jazz_workers.config.text_files import read_text
+
+    text = read_text(Path(given).expanduser()) if in_file else given
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if in_file:
+            raise InputError(f"{given}, line {error.lineno}: this is not valid JSON: {error.msg}") from None
+        example = """'{"name": "value"}'"""
+        raise InputError(
+            f"{flag} takes JSON in quotes, as in {example}: {error.msg} at character {error.pos + 1}"
+        ) from None
+    except RecursionError:
+        raise InputError(f"the JSON of {flag} is nested too deeply") from None
 
 
 def _parameter(name: str, option: kinds.Option) -> inspect.Parameter:

@@ -17,7 +17,7 @@ from jazz_workers.client.validation import check_options
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import load_settings
 from jazz_workers.errors import JazzError
-from jazz_workers.ops.agent_list import describe_agents
+from jazz_workers.ops.agent_list import agents_in_plugins, describe_agents
 from jazz_workers.tools.mcp.schemas import safe_name
 
 Conversation = Annotated[str | None, Field(description="Any name. Calls with the same one share their history.")]
@@ -27,7 +27,7 @@ async def serve_agents(workspace: Path, options: Mapping[str, Any]) -> None:
     check_options(options, SubmitOptions)
     server = MCPServer("jazz-workers")
     async with AsyncClient() as client:
-        for agent in describe_agents(load_settings(), workspace):
+        for agent in describe_agents(load_settings(), workspace, await agents_in_plugins(client)):
             ask = _tool_for(client, {**options, "agent": agent["name"], "workspace": workspace})
             name = safe_name(f"ask_{agent['name']}")
             server.add_tool(

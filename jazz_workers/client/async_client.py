@@ -3,12 +3,13 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from jazz_workers.client import finding
 from jazz_workers.client.connection import Connection
 from jazz_workers.client.finding import RunFilters, When
-from jazz_workers.config.run_options import SubmitOptions
+from jazz_workers.config.agent_objects import AgentObject, compiled_of
+from jazz_workers.config.run_options import AgentChoice, StartOptions, SubmitOptions
 from jazz_workers.config.settings import load_settings
 from jazz_workers.core.api_models import (
     Approval,
@@ -22,6 +23,7 @@ from jazz_workers.core.api_models import (
     RunSummary,
     UsageRow,
 )
+from jazz_workers.core.choices import OutputT
 from jazz_workers.core.journal.entries import OPERATOR
 from jazz_workers.core.schedule.time_parsing import split_moment
 from jazz_workers.errors import InputError
@@ -67,16 +69,31 @@ class AsyncClient:
     async def close(self) -> None:
         await self._connection.close()
 
+    @overload
+    async def submit(
+        self, prompt: str, *, output_type: type[OutputT], agent: AgentChoice = ..., **options: Unpack[StartOptions]
+    ) -> "AsyncRun[OutputT]": ...
+    @overload
+    async def submit(
+        self, prompt: str, *, agent: AgentObject[OutputT], **options: Unpack[StartOptions]
+    ) -> "AsyncRun[OutputT]": ...
+    @overload
+    async def submit(self, prompt: str, **options: Unpack[SubmitOptions]) -> "AsyncRun": ...
     async def submit(self, prompt: str, **options: Unpack[SubmitOptions]) -> "AsyncRun":
         """Start a run. Once this returns, the prompt is stored. The keywords are the flags of `jazz-workers run`.
 
         In a conversation with an active run, the prompt steers that run by default, and that run is returned.
         """
-        from jazz_workers.client.validation import build_run
+        from jazz_workers.client.typed_options import output_parser
 
-        created, arrival = build_run(self._settings, prompt, options)
+        created, arrival = await self._connection.build(prompt, options)
         return await self._connection.start(
-            created, arrival, detach=bool(options.get("detach")), has_own_approvers="approvers" in options
+            created,
+            arrival,
+            detach=bool(options.get("detach")),
+            has_own_approvers="approvers" in options,
+            agent=compiled_of(options.get("agent")),
+            parse=output_parser(options, created),
         )
 
     async def get(self, run_id: str) -> "AsyncRun":
@@ -150,13 +167,30 @@ class AsyncClient:
         session = await self._connection.session()
         return await session.approvals.get(_approval_id(approval_id))
 
-    async def approve(self, approval_id: str, *, always: bool = False, principal: str = OPERATOR) -> Approval:
+    async def approve(
+        self,
+        approval_id: str,
+        *,
+        always: bool = False,
+        arguments: Mapping[str, Any] | None = None,
+        principal: str = OPERATOR,
+    ) -> Approval:
         """Let a call run. With `always`, its `grants` also cover later calls of this conversation.
 
-        Raises `AlreadyDecided` if the approval is no longer pending.
+        With `arguments`, the call runs with those in place of all the model's. Raises `AlreadyDecided` if the approval
+        is no longer pending.
         """
         session = await self._connection.session()
-        return await session.approvals.decide(_approval_id(approval_id), "approved", principal, always=bool(always))
+        corrected = None
+        if arguments is not None:
+            from jazz_workers.client.typed_options import check_correction
+
+            if always:
+                raise InputError("a corrected call can be approved only once: leave out `always`")
+            corrected = check_correction(self._settings, await self.approval(approval_id), arguments)
+        return await session.approvals.decide(
+            _approval_id(approval_id), "approved", principal, always=bool(always), arguments=corrected
+        )
 
     async def deny(self, approval_id: str, reason: str | None = None, *, principal: str = OPERATOR) -> Approval:
         """Refuse a call. The model is told the reason."""

@@ -2,36 +2,54 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
-from typing import Unpack
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, Generic, Unpack
 
 from jazz_workers.client import event_stream, run_control
 from jazz_workers.client.deletion import Deletion
 from jazz_workers.client.queue_router import QueueRouter
+from jazz_workers.client.sent_requests import sent_request
 from jazz_workers.client.session import Session
 from jazz_workers.client.validation import check_name, check_options, check_text
 from jazz_workers.config.run_options import ForkOptions, LimitOptions
-from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary
+from jazz_workers.config.value_types import Misfit
+from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary, SentRequest
+from jazz_workers.core.choices import OutputT
 from jazz_workers.core.journal.entries import OPERATOR, Steered
 from jazz_workers.core.journal.events import Event, event_of, position_of
 from jazz_workers.core.labels import wait_label
 from jazz_workers.errors import InputError, RunConflict, WaitTimeout
+from jazz_workers.store.runs.run_ids import new_run_id
+
+ParseOutput = Callable[[str], Any]
 
 
-class AsyncRun:
+class AsyncRun(Generic[OutputT]):
     """A handle on a run. It holds no state, so it is never out of date."""
 
-    def __init__(self, run_id: str, session: Session, attendant: QueueRouter) -> None:
+    def __init__(self, run_id: str, session: Session, attendant: QueueRouter, parse: ParseOutput | None = None) -> None:
         self.id = run_id
         self._session = session
         self._router = attendant  # The parameter keeps its released name.
+        self._parse = parse
 
     def __repr__(self) -> str:
         return f"<run {self.id}>"
 
-    async def info(self) -> RunInfo:
+    async def info(self) -> RunInfo[OutputT]:
         """Return the run object as it is now."""
-        return await run_control.describe(self._session, self.id)
+        info = await run_control.describe(self._session, self.id)
+        if not (self._parse and info.status == "succeeded" and info.answer is not None):
+            return info
+        try:
+            return info.model_copy(update={"output": self._parse(info.answer)})
+        except Misfit as error:
+            cure = f"`get({self.id!r})` reads it as it is"
+            raise RunConflict(f"the answer of run {self.id} does not have the output type ({error}); {cure}") from None
+
+    async def request(self, iteration: int) -> SentRequest:
+        """Return what the model was sent at an iteration, counted from 1."""
+        return await sent_request(self._session, self.id, iteration)
 
     async def summary(self) -> RunSummary:
         """Return the status and the totals. Unlike `info`, this takes no longer for a long run."""
@@ -45,7 +63,7 @@ class AsyncRun:
         """List the pending approvals and questions of this run and its descendants, oldest first."""
         return await self._session.approvals.pending(self.id)
 
-    async def result(self, timeout: float | None = None) -> RunInfo:
+    async def result(self, timeout: float | None = None) -> RunInfo[OutputT]:
         """Wait until the run has finished, and return the run object. Its `ok` says whether it went well.
 
         On the embedded Redis, waiting for a run that no worker serves makes this client's private worker take it.
@@ -103,11 +121,14 @@ class AsyncRun:
         state = await run_control.load(session, header)
         new_limits = check_options(limits, LimitOptions).over(state.limits)
         run_control.check_resumable(state, new_limits)
+        if not header.finished and await router.is_served(header.queue):
+            return
+        agent = router.agent_of(self.id)
+        queue = await router.queue_for(state.created.agent.queue, detach=detach, run_id=self.id, agent=agent)
         if header.finished:
-            queue = await router.queue_for(state.created.agent.queue, detach=detach)
             await run_control.reopen(session, router, header, new_limits, queue)
-        elif not await router.is_served(header.queue):
-            await router.move(header, await router.queue_for(state.created.agent.queue, detach=detach))
+        else:
+            await router.move(header, queue)
 
     async def steer(self, text: str, *, principal: str = OPERATOR) -> None:
         """Give the model a message at its next step. The run does not succeed without having seen it."""
@@ -124,10 +145,12 @@ class AsyncRun:
                 return await self._session.approvals.decide(question.id, "answered", principal, message)
         raise RunConflict(f"run {self.id} has no open question")
 
-    async def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "AsyncRun":
+    async def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "AsyncRun[OutputT]":
         """Start a new run that begins with this one's first `at` iterations. Their tools are not run again."""
         checked = check_options(options, ForkOptions)
         source = await run_control.load(self._session, await self._session.runs.header(self.id))
-        queue = await self._router.queue_for(source.created.agent.queue, detach=detach)
-        run_id = await run_control.fork(self._session, source, at, checked, queue)
-        return AsyncRun(run_id, self._session, self._router)
+        run_id = new_run_id()
+        agent = self._router.agent_of(self.id)
+        queue = await self._router.queue_for(source.created.agent.queue, detach=detach, run_id=run_id, agent=agent)
+        await run_control.fork(self._session, source, at, checked, run_id, queue)
+        return AsyncRun(run_id, self._session, self._router, self._parse)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.session import Session
+from jazz_workers.config.agent_objects import CompiledAgent
+from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.journal.entries import Created
 from jazz_workers.core.text import title_of
@@ -15,7 +17,8 @@ from jazz_workers.store.runs.journal_store import Arrival
 
 if TYPE_CHECKING:
     from jazz_workers.client.async_client import AsyncClient
-    from jazz_workers.client.async_run import AsyncRun
+    from jazz_workers.client.async_run import AsyncRun, ParseOutput
+    from jazz_workers.config.agents import Published
 
 
 class Connection:
@@ -46,22 +49,51 @@ class Connection:
         self._opened = None
         await self._stack.aclose()
 
-    async def run(self, run_id: str) -> "AsyncRun":
+    async def run(self, run_id: str, parse: "ParseOutput | None" = None) -> "AsyncRun":
         """Return a handle on the run with exactly this id."""
         from jazz_workers.client.async_run import AsyncRun  # It loads YAML, which listing runs should not wait for.
 
-        return AsyncRun(run_id, *await self.open())
+        return AsyncRun(run_id, *await self.open(), parse)
+
+    async def published(self, name: str | None = None, *, detach: bool = False) -> "Published":
+        """Return the agents of workers' plugins: the one with this name, or else all of them."""
+        from jazz_workers.store import published_agents
+
+        session, router = await self.open()
+        if self.settings.file.plugins and await router.uses_private_worker("default", detach=detach):
+            await router.queue_for("default", detach=detach)  # It publishes today's code as it starts.
+        return await published_agents.find(session.db, name and name.strip().lower())
+
+    async def build(self, prompt: str, options: SubmitOptions) -> tuple[Created, Arrival]:
+        """Check a caller's arguments and describe the run. Redis is asked only for an agent that has no file."""
+        from jazz_workers.client.validation import agent_name_in, build_run, workspace_of
+        from jazz_workers.config.agents import may_be_published
+
+        name = agent_name_in(options)
+        is_wanted = name and may_be_published(self.settings, workspace_of(options), name)
+        published = await self.published(name, detach=bool(options.get("detach"))) if is_wanted else {}
+        return build_run(self.settings, prompt, options, published)
 
     async def start(
-        self, created: Created, arrival: Arrival, *, detach: bool, has_own_approvers: bool = False
+        self,
+        created: Created,
+        arrival: Arrival,
+        *,
+        detach: bool,
+        has_own_approvers: bool = False,
+        agent: CompiledAgent | None = None,
+        parse: "ParseOutput | None" = None,
     ) -> "AsyncRun":
         """Store a run that `build_run` has made, on a queue where a worker will take it if that can be arranged."""
         session, router = await self.open()
         await session.warn_of_risky_server()
-        if not created.agent.model and await router.uses_private_worker(arrival.queue, detach=detach):
+        is_private = await router.uses_private_worker(arrival.queue, detach=detach, is_object=agent is not None)
+        if is_private and not created.agent.model:
             self.settings.default_model()  # The private worker has our settings, so raise now what it would raise.
-        arrival = replace(arrival, queue=await router.queue_for(arrival.queue, detach=detach))
-        run_id = await session.journals.create(created, arrival)
+        queue = await router.queue_for(arrival.queue, detach=detach, run_id=created.run_id, agent=agent)
+        run_id = await session.journals.create(created, replace(arrival, queue=queue))
+        if agent and run_id != created.run_id and not detach:
+            await router.take_up(await session.runs.header(run_id), agent)
         if created.conversation_id and (active := await session.runs.active_in(created.conversation_id)):
             await finalize_unowned(session.runs, session.journals, active.run_id)  # This message may have stopped it.
         if created.deliver and not has_own_approvers:
@@ -69,7 +101,7 @@ class Connection:
         key_was_used = run_id != created.run_id and not created.conversation_id
         if key_was_used and (await session.runs.header(run_id)).text("title") != title_of(created.prompt):
             session.warn_once(f"this key already belongs to run {run_id}, which was given another prompt")
-        return await self.run(run_id)
+        return await self.run(run_id, parse)
 
 
 def connection_of(client: "AsyncClient") -> Connection:

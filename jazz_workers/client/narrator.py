@@ -16,6 +16,8 @@ _REDIRECTIONS = {
     "meltdown": "the model keeps repeating its calls, and was told to change course",
     "cut_off": "the answer reached the output limit, and the model was asked to go on",
     "call_as_text": "the model wrote a tool call as text, and was asked to make it properly",
+    "invalid_output": "the answer did not fit its type, and the model was asked for another",
+    "rejected": "a hook rejected the answer, and the model was asked for another",
 }
 
 
@@ -47,6 +49,13 @@ def _context_line(event: Event) -> Line:
         case _:
             said = _REDIRECTIONS[data["reason"]]
     return Line(said, "yellow", matters=True)
+
+
+def _verdict_line(data: dict[str, Any]) -> Line:
+    if data["outcome"] == "failed":
+        return Line(data["reason"], "yellow", matters=True)
+    did = {"passed": "made a replacement", "asked": "asks for a person"}.get(data["outcome"], data["outcome"])
+    return Line(f"the hook {data['hook']} {did}{data['reason'] and ': '}{excerpt(data['reason'], 200)}", "cyan")
 
 
 class Narrator:
@@ -112,9 +121,15 @@ class Narrator:
             case "approval_decided":
                 by = "" if data["decision"] == "expired" else f" by {data['principal']}"
                 said = f" ({excerpt(data['text'], 100)})" if data["decision"] == "answered" else ""
+                if data["arguments"] is not None:
+                    said = f" (corrected to {call_of('', data['arguments'])})"
                 return [Line(f"{data['decision']}{by}{said}: {self._calls.get(data['approvalId'], '')}")]
             case "approval_asked":
                 self._calls[data["approvalId"]] = self._calls.get(data["id"], data["name"])
+            case "verdict" if data["hook"] or data["outcome"] == "failed":
+                return [_verdict_line(data)]
+            case "handed_off":
+                return [Line(f"→ {data['agent']} takes over", "cyan")]
             case "steered":
                 return [Line(f"{data['principal']} adds: {excerpt(data['text'], 200)}", "cyan")]
             case "cancel_requested":

@@ -1,5 +1,6 @@
 """Getting a worker for a run: the client's private worker where that is allowed, and otherwise a warning."""
 
+import asyncio
 import contextlib
 import math
 import time
@@ -7,6 +8,7 @@ from collections import Counter
 
 from jazz_workers.client.private_worker import PRIVATE_PREFIX, PrivateWorker
 from jazz_workers.client.session import Session
+from jazz_workers.config.agent_objects import CompiledAgent
 from jazz_workers.core.journal.entries import OPERATOR, Created
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.errors import RedisUnavailable
@@ -23,22 +25,49 @@ class QueueRouter:
         self._private = PrivateWorker(session)
         self._may_use_private = session.settings.address is None and own_worker is not False
         self._borrowed: dict[str, str] = {}  # run → the shared queue it was taken from
+        self._hosted: dict[str, CompiledAgent] = {}  # run → the `Agent` that a worker inside this process has for it
+        self._hosts = contextlib.ExitStack()
         self._seen_served: dict[str, float] = {}  # queue → when it was last seen with a worker
         self._looked_at_children = -math.inf
         #: How many callers wait for each run's result.
         self.awaited: Counter[str] = Counter()
 
-    async def uses_private_worker(self, shared: str, *, detach: bool) -> bool:
+    async def uses_private_worker(self, shared: str, *, detach: bool, is_object: bool = False) -> bool:
         """Whether a run that belongs on the queue `shared` would go to the private worker instead."""
-        return self._may_use_private and not detach and (self._own_worker or not await self.is_served(shared))
+        return (
+            self._may_use_private and not detach and (self._own_worker or is_object or not await self.is_served(shared))
+        )
 
-    async def queue_for(self, shared: str, *, detach: bool) -> str:
-        """Return the queue for a run that belongs on `shared`, having started the private worker if that is needed."""
+    async def queue_for(
+        self, shared: str, *, detach: bool, run_id: str = "", agent: CompiledAgent | None = None
+    ) -> str:
+        """Return the queue for a run that belongs on `shared`, having started a worker for it if that is needed."""
+        if agent and not detach and (queue := await self._host(run_id, agent)):
+            return queue
         if await self.uses_private_worker(shared, detach=detach):
             await self._private.ensure_running()
             return self._private.queue
         await self.warn_if_unserved(shared)
         return shared
+
+    def agent_of(self, run_id: str) -> CompiledAgent | None:
+        return self._hosted.get(run_id)
+
+    async def take_up(self, header: Header, agent: CompiledAgent) -> None:
+        """Go on in this process with a run that an earlier one has left."""
+        queue = await self._host(header.run_id, agent)
+        if queue and not header.finished and not await self.is_served(header.queue):
+            await self.move(header, queue)
+
+    async def _host(self, run_id: str, agent: CompiledAgent) -> str | None:
+        """Have a worker inside this process serve a run, and return its queue. With a fleet, this returns None."""
+        if self._own_worker is False:
+            return None
+        with contextlib.ExitStack() as stack:
+            if queue := await asyncio.to_thread(stack.enter_context, agent.serve(self._session.settings, run_id)):
+                self._hosted[run_id] = agent
+                self._hosts.push(stack.pop_all())
+        return queue
 
     async def warn_if_unserved(self, queue: str) -> None:
         if not await self.is_served(queue):
@@ -86,7 +115,10 @@ class QueueRouter:
 
     async def _serve(self, header: Header, *, adopt: bool) -> None:
         may_adopt = adopt and self._may_use_private
-        if self._is_private(header.queue):
+        if agent := self._hosted.get(header.run_id):
+            if not await self.is_served(header.queue):
+                await self.take_up(header, agent)
+        elif self._is_private(header.queue):
             await self._private.ensure_running()
         elif await self.is_served(header.queue) or (header.owned and not may_adopt):
             return
@@ -128,6 +160,7 @@ class QueueRouter:
             with contextlib.suppress(RedisUnavailable):
                 await self._warn_if_private_worker_is_busy()
         await self._private.stop()
+        await asyncio.to_thread(self._hosts.close)
         with contextlib.suppress(RedisUnavailable):
             for run_id, shared in self._borrowed.items():
                 await self._session.runs.move(run_id, self._private.queue, shared)

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 from typing import TYPE_CHECKING
 
+from jazz_workers import trace_context
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import RunInfo, RunSummary, ToolCall
@@ -16,7 +18,6 @@ from jazz_workers.store.retention.restore import bring_back
 from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.header import Header
 from jazz_workers.store.runs.journal_store import Arrival, Fence, Fenced
-from jazz_workers.store.runs.run_ids import new_run_id
 
 if TYPE_CHECKING:
     from jazz_workers.config.option_models import CallerOptions
@@ -38,14 +39,16 @@ async def describe(session: Session, run_id: str) -> RunInfo:
     header = await session.runs.header(run_id)
     state = await load(session, header)
     calls = [
-        ToolCall(
-            id=c.call.id, name=c.call.name, arguments=c.call.parsed_arguments, outcome=c.result and c.result.outcome
-        )
+        ToolCall(id=c.call.id, name=c.call.name, arguments=c.parsed_arguments, outcome=c.result and c.result.outcome)
         for c in state.calls.values()
     ]
+    answer = state.ended.answer if state.ended else None
+    is_typed = state.created.agent.output_schema is not None
     return RunInfo(
         **dict(header.summary()),
-        answer=state.ended.answer if state.ended else None,
+        answer=answer,
+        output=json.loads(answer) if answer and is_typed and header.fields["status"] == "succeeded" else None,
+        last_agent=state.created.agent.name,
         model=state.prepared.profile.model if state.prepared else None,
         workspace=state.created.workspace,
         tool_calls=calls,
@@ -102,15 +105,14 @@ def check_resumable(state: RunState, limits: e.RunLimits) -> None:
         raise RunConflict(f"{ended.error}: resume it with a higher {flag}")
 
 
-async def fork(session: Session, source: RunState, at: int, options: "CallerOptions", queue: str) -> str:
-    """Create a run with the history of the source's first `at` iterations, and return its id."""
+async def fork(session: Session, source: RunState, at: int, options: "CallerOptions", run_id: str, queue: str) -> None:
+    """Create a run with the history of the source's first `at` iterations."""
     if source.created.run_kind:
         raise RunConflict(f"run {source.created.run_id} is a {source.created.run_kind}, and has no steps to fork from")
     then = state_after(source, await session.journals.read(source.created.run_id), at)
     await asyncio.gather(session.journals.history.give_to(source), session.journals.history.give_to(then, whole=True))
     forked = fork_of(then, source.unknown_keys)
-    run_id = new_run_id()
-    original = source.created
+    original = then.created
     created = original.model_copy(
         update={
             "run_id": run_id,
@@ -120,6 +122,7 @@ async def fork(session: Session, source: RunState, at: int, options: "CallerOpti
             "conversation_id": None,
             "name": None,
             "deliver": None,
+            "traceparent": trace_context.current(),
             "format": e.FORMAT,
             "agent": original.agent.model_copy(update={"model": options.model or original.agent.model}),
             "limits": options.over(source.limits),
@@ -128,4 +131,4 @@ async def fork(session: Session, source: RunState, at: int, options: "CallerOpti
     )
     large = [result.call_id for result in forked.results if result.has_body]
     bodies = {call: await session.journals.body(then.transcript.kept[call].run_id, call) or "" for call in large}
-    return await session.journals.create(created, Arrival(queue, urgent=True), forked, bodies=bodies)
+    await session.journals.create(created, Arrival(queue, urgent=True), forked, bodies=bodies)

@@ -1,13 +1,14 @@
 """`Client` and `Run`: `AsyncClient` and `AsyncRun` for code that does not await. Threads may share them."""
 
 from collections.abc import Generator, Mapping, Sequence
-from typing import Self, Unpack
+from typing import Any, Generic, Self, Unpack, overload
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.finding import RunFilters, When
 from jazz_workers.client.portal import Portal
-from jazz_workers.config.run_options import ForkOptions, LimitOptions, SubmitOptions
+from jazz_workers.config.agent_objects import AgentObject
+from jazz_workers.config.run_options import AgentChoice, ForkOptions, LimitOptions, StartOptions, SubmitOptions
 from jazz_workers.core.api_models import (
     Approval,
     Conversation,
@@ -19,16 +20,18 @@ from jazz_workers.core.api_models import (
     RunInfo,
     RunList,
     RunSummary,
+    SentRequest,
     UsageRow,
 )
+from jazz_workers.core.choices import OutputT
 from jazz_workers.core.journal.entries import OPERATOR
 from jazz_workers.core.journal.events import Event
 
 
-class Run:
+class Run(Generic[OutputT]):
     """A handle on a run. Its methods are those of `AsyncRun`."""
 
-    def __init__(self, run: AsyncRun, portal: Portal) -> None:
+    def __init__(self, run: AsyncRun[OutputT], portal: Portal) -> None:
         self.id = run.id
         self._run = run
         self._portal = portal
@@ -36,11 +39,11 @@ class Run:
     def __repr__(self) -> str:
         return repr(self._run)
 
-    def info(self) -> RunInfo:
+    def info(self) -> RunInfo[OutputT]:
         """Return the run object as it is now."""
         return self._portal.wait(self._run.info())
 
-    def result(self, timeout: float | None = None) -> RunInfo:
+    def result(self, timeout: float | None = None) -> RunInfo[OutputT]:
         """Wait until the run has finished, well or not. Raises `WaitTimeout` after `timeout` seconds."""
         return self._portal.wait(self._run.result(timeout))
 
@@ -75,9 +78,13 @@ class Run:
         """Answer the oldest open question of this run or its descendants."""
         return self._portal.wait(self._run.answer(text, principal=principal))
 
-    def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "Run":
+    def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "Run[OutputT]":
         """Start a new run that begins with this one's first `at` iterations."""
         return Run(self._portal.wait(self._run.fork(at, detach=detach, **options)), self._portal)
+
+    def request(self, iteration: int) -> SentRequest:
+        """Return what the model was sent at an iteration, counted from 1."""
+        return self._portal.wait(self._run.request(iteration))
 
     def summary(self) -> RunSummary:
         return self._portal.wait(self._run.summary())
@@ -116,6 +123,14 @@ class Client:
             finally:
                 self._portal.close()
 
+    @overload
+    def submit(
+        self, prompt: str, *, output_type: type[OutputT], agent: AgentChoice = ..., **options: Unpack[StartOptions]
+    ) -> Run[OutputT]: ...
+    @overload
+    def submit(self, prompt: str, *, agent: AgentObject[OutputT], **options: Unpack[StartOptions]) -> Run[OutputT]: ...
+    @overload
+    def submit(self, prompt: str, **options: Unpack[SubmitOptions]) -> Run: ...
     def submit(self, prompt: str, **options: Unpack[SubmitOptions]) -> Run:
         """Start a run. Once this returns, the prompt is stored. The keywords are the flags of `jazz-workers run`."""
         return Run(self._portal.wait(self._client.submit(prompt, **options)), self._portal)
@@ -164,8 +179,17 @@ class Client:
     def approval(self, approval_id: str) -> Approval:
         return self._portal.wait(self._client.approval(approval_id))
 
-    def approve(self, approval_id: str, *, always: bool = False, principal: str = OPERATOR) -> Approval:
-        return self._portal.wait(self._client.approve(approval_id, always=always, principal=principal))
+    def approve(
+        self,
+        approval_id: str,
+        *,
+        always: bool = False,
+        arguments: Mapping[str, Any] | None = None,
+        principal: str = OPERATOR,
+    ) -> Approval:
+        return self._portal.wait(
+            self._client.approve(approval_id, always=always, arguments=arguments, principal=principal)
+        )
 
     def deny(self, approval_id: str, reason: str | None = None, *, principal: str = OPERATOR) -> Approval:
         return self._portal.wait(self._client.deny(approval_id, reason, principal=principal))

@@ -4,19 +4,23 @@ import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from jazz_workers import trace_context
 from jazz_workers.client.images import describe_images
-from jazz_workers.config.agents import load_agent
+from jazz_workers.client.typed_options import check_context, check_model_settings, output_schema_of
+from jazz_workers.config.agent_objects import compiled_of
+from jazz_workers.config.agents import NONE_PUBLISHED, Published, load_agent
+from jazz_workers.config.field_types import duration_as_text
 from jazz_workers.config.option_kinds import Duration, declared
 from jazz_workers.config.option_models import CHECKED_KEYWORDS, CallerOptions
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.sections import explain_error
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.core.text import REDACTED, excerpt, suggestion
 from jazz_workers.errors import InputError
 from jazz_workers.store.runs.journal_store import Arrival
@@ -37,25 +41,37 @@ _CHATS = {
 }
 
 
+#: For keywords that other libraries have, where the nearest of our names would mislead.
+_ADVICE = {
+    "api_key": "; a model's key is never stored with a run, so supply it from a @model_key function",
+    "deps": "; give data as context, and open connections in a @lifespan",
+    "message_history": "; give the turns one conversation, as in conversation='ticket-88'",
+}
+
+
+class DefaultWorkspace(os.PathLike[str]):
+    """The folder that a server gives a run whose caller has named none."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __fspath__(self) -> str:
+        return str(self._folder)
+
+
 def check_options(given: Mapping[str, object], keywords: type) -> CallerOptions:
     """Check a caller's options. `keywords` is the `TypedDict` that the caller's method takes."""
     known = declared(keywords)
     values = {}
     for name, value in given.items():
         if name not in known:
-            raise TypeError(f"unexpected keyword argument {name!r}{suggestion(name, known)}")
+            raise TypeError(f"unexpected keyword argument {name!r}{_ADVICE.get(name) or suggestion(name, known)}")
         if name in CHECKED_KEYWORDS:
-            values[name] = _duration_as_text(value) if isinstance(known[name].kind, Duration) else value
+            values[name] = duration_as_text(value) if isinstance(known[name].kind, Duration) else value
     try:
         return CallerOptions.model_validate(values)
     except ValidationError as invalid:
         raise InputError(explain_error(invalid.errors()[0])) from None
-
-
-def _duration_as_text(value: object) -> object:
-    if isinstance(value, timedelta):
-        value = value.total_seconds()
-    return f"{value:.3f}s" if isinstance(value, int | float) else value
 
 
 def check_key(key: str | None) -> None:
@@ -118,7 +134,9 @@ def check_metadata(settings: Settings, given: Mapping[str, object] | None) -> e.
     return checked
 
 
-def build_run(settings: Settings, prompt: str, given: SubmitOptions) -> tuple[e.Created, Arrival]:
+def build_run(
+    settings: Settings, prompt: str, given: SubmitOptions, published: Published = NONE_PUBLISHED
+) -> tuple[e.Created, Arrival]:
     """Give each option its effect: return a new run's first entry, and how the run joins its queue and conversation.
 
     The caller's options win over the agent's own.
@@ -126,9 +144,9 @@ def build_run(settings: Settings, prompt: str, given: SubmitOptions) -> tuple[e.
     options = check_options(given, SubmitOptions)
     prompt = check_text(settings, "prompt", prompt)
     check_key(given.get("key"))
-    folder = find_workspace(given.get("workspace"))
-    agent = given.get("agent")
-    definition = load_agent(settings, folder, None if agent is None else os.fspath(agent))
+    folder = workspace_of(given)
+    compiled = compiled_of(given.get("agent"))
+    definition = compiled.definition if compiled else load_agent(settings, folder, agent_name_in(given), published)
     own = definition.options
     run_id = new_run_id()
     conversation = given.get("conversation")
@@ -138,6 +156,7 @@ def build_run(settings: Settings, prompt: str, given: SubmitOptions) -> tuple[e.
     chosen = {
         "model": options.model or own.model or settings.env.get("JAZZ_MODEL", "").strip() or None,
         "reasoning": options.reasoning or own.reasoning,
+        "output_schema": output_schema_of(given) or own.output_schema,
     }
     created = e.Created(
         run_id=run_id,
@@ -155,8 +174,14 @@ def build_run(settings: Settings, prompt: str, given: SubmitOptions) -> tuple[e.
         deliver=deliver,
         images=describe_images(folder, given.get("images", ())),
         metadata=check_metadata(settings, given.get("metadata")),
+        context=check_context(settings, given.get("context"), definition, compiled),
+        model_settings=check_model_settings(given.get("model_settings")),
+        workspace_is_implied=isinstance(given.get("workspace"), DefaultWorkspace | None),
+        traceparent=trace_context.current(settings.env.get("TRACEPARENT")),
         format=e.FORMAT,
     )
+    if needs_folder(created) and given.get("workspace") is None:
+        find_workspace(None)  # It raises if the current folder is gone.
     arrival = Arrival(
         queue=created.agent.queue,
         urgent=bool(given.get("urgent")),
@@ -184,6 +209,26 @@ def _chat_approvers(settings: Settings, deliver: str | None) -> list[str]:
     owner = chat.partition("/")[0]
     users = section.approvers or [user for user in section.allow if user == owner]
     return [f"{service}:{user}" for user in users]
+
+
+def agent_name_in(given: SubmitOptions) -> str | None:
+    """Return the name or the path that stands for the agent, if it is not an object."""
+    agent = given.get("agent")
+    if agent is None or compiled_of(agent):
+        return None
+    if not isinstance(agent, str | os.PathLike):
+        raise InputError(f"agent is an Agent, a name or a path, and not a {type(agent).__name__}")
+    return os.fspath(agent)
+
+
+def workspace_of(given: SubmitOptions) -> Path:
+    """Return a run's folder. A deploy may have removed the current one, which matters only to some agents."""
+    try:
+        return find_workspace(given.get("workspace"))
+    except InputError:
+        if given.get("workspace") is not None:
+            raise
+        return Path(os.devnull)
 
 
 def find_workspace(given: str | os.PathLike[str] | None) -> Path:

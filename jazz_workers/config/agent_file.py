@@ -10,6 +10,8 @@ from pydantic import AfterValidator, Field
 
 from jazz_workers.config.field_types import AnyCase, Count, Names, Tokens, ToolGlobs
 from jazz_workers.config.front_matter import split_front_matter
+from jazz_workers.config.jazz_toml_models import ModelSettings
+from jazz_workers.config.json_schemas import check_schema
 from jazz_workers.config.option_models import RunOptions
 from jazz_workers.config.sections import normalize_key, parse_section
 from jazz_workers.config.text_files import read_text
@@ -58,6 +60,10 @@ class FrontMatter(RunOptions):
     memory: bool | None = None
     sandbox: bool | None = None
     sandbox_network: bool | None = None
+    hooks: Annotated[Names, Field(max_length=100)] | None = None
+    handoffs: Annotated[Names, Field(max_length=100)] | None = None
+    model_settings: ModelSettings | None = None
+    output_schema: Annotated[Any, AfterValidator(check_schema)] = None
 
 
 AGENT_KEYS = tuple(field.alias or name for name, field in FrontMatter.model_fields.items())

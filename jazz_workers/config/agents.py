@@ -2,17 +2,21 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
 from jazz_workers.config.agent_file import FrontMatter, read_agent_file
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.text_files import find_in_any_case
 from jazz_workers.config.trust import is_trusted
-from jazz_workers.core.journal.entries import DEFAULT_MAX_ITERATIONS, Agent
+from jazz_workers.core.journal.entries import DEFAULT_MAX_ITERATIONS, Agent, HookName
 from jazz_workers.core.run.approval_policy import command_grant
 from jazz_workers.core.text import Redactor, excerpt, suggestion
+from jazz_workers.core.value import StoredValue
 from jazz_workers.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -30,7 +34,31 @@ _KEYS_THAT_NEED_TRUST = (
     "allow_commands",
     "max_conversations",
     "memory",
+    "handoffs",
 )
+
+
+class PublishedAgent(StoredValue):
+    """An `Agent` object without its code, as workers publish it for clients that do not import it."""
+
+    name: str
+    keys: dict[str, Any]  # those of an agent file
+    instructions: str
+    tool_objects: tuple[str, ...] = ()
+    computes_instructions: bool = False
+    needs_object: bool = False  # Having its tools and hooks is not enough for a worker.
+    context_schema: dict[str, Any] | None = None
+
+    def definition(self) -> "AgentDefinition":
+        options = FrontMatter.model_validate(self.keys)
+        instructions = _with_persona(options, self.instructions, f"the agent {self.name}")
+        default = "" if self.computes_instructions else persona_prompt("default")
+        return AgentDefinition(self.name, options, instructions or default, self)
+
+
+#: The agents that are defined in Python, by name.
+Published = Mapping[str, "AgentDefinition"]
+NONE_PUBLISHED: Published = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -38,6 +66,7 @@ class AgentDefinition:
     name: str
     options: FrontMatter
     instructions: str
+    published: PublishedAgent | None = field(default=None, repr=False)  # None for a file
 
     def as_recorded(self, redact: Redactor) -> Agent:
         """Return the agent as a run's journal stores it, with the defaults filled in and secrets hidden."""
@@ -46,6 +75,7 @@ class AgentDefinition:
         allow += [command_grant(" ".join(command.split())) for command in own.allow_commands or ()]
         if own.memory:
             allow.append("manage_memory")
+        code = self.published or PublishedAgent(name=self.name, keys={}, instructions="")
         return Agent(
             name=self.name,
             instructions=redact(self.instructions),
@@ -62,13 +92,27 @@ class AgentDefinition:
             sandbox=bool(own.sandbox),
             sandbox_network=bool(own.sandbox_network),
             allow=tuple(allow),
+            output_schema=own.output_schema,
+            model_settings=own.model_settings.model_dump(exclude_none=True) if own.model_settings else {},
+            hooks=tuple(HookName(name=name, agent=self.name) for name in own.hooks or ()),
+            handoffs=tuple(name.lower() for name in own.handoffs or ()),
+            tool_objects=code.tool_objects,
+            agent_objects=(self.name,) if code.needs_object else (),
+            computes_instructions=code.computes_instructions,
         )
 
 
-def load_agent(settings: Settings, workspace: Path, wanted: str | None) -> AgentDefinition:
-    """Load the agent whose name or path is `wanted`. With None, load the built-in general agent."""
+def load_agent(
+    settings: Settings, workspace: Path, wanted: str | None, published: Published = NONE_PUBLISHED
+) -> AgentDefinition:
+    """Load the agent whose name or path is `wanted`. With None, load the built-in general agent.
+
+    One of the operator's files takes the place of a published agent of the same name.
+    """
     try:
-        path = _locate(settings, workspace, wanted) if wanted is not None else None
+        if wanted and (name := wanted.strip().lower()) in published and may_be_published(settings, workspace, name):
+            return published[name]
+        path = _locate(settings, workspace, wanted, published) if wanted is not None else None
     except OSError as error:
         raise ConfigError(f"cannot look for the agent {excerpt(str(wanted), 80)!r}: {error.strerror}") from error
     if path is None:
@@ -76,11 +120,37 @@ def load_agent(settings: Settings, workspace: Path, wanted: str | None) -> Agent
     options, body = read_agent_file(path)
     if _belongs_to_workspace(workspace, path, settings) and not is_trusted(settings, workspace):
         options = _without_keys_that_need_trust(options, path)
-    if options.persona not in (None, *PERSONAS):
-        log.warning("%s: unknown persona %r, so using the default one", path, options.persona)
-    persona = persona_prompt(options.persona) if options.persona in PERSONAS else ""
-    instructions = f"{persona}\n\n{body}".strip() or persona_prompt("default")
+    instructions = _with_persona(options, body, str(path)) or persona_prompt("default")
     return AgentDefinition(settings.redact(path.stem.lower()), options, instructions)
+
+
+def may_be_published(settings: Settings, workspace: Path, wanted: str) -> bool:
+    """Return whether this is a name that none of the operator's files has."""
+    name = wanted.strip().lower()
+    if name in ("", GENERAL) or _is_path(wanted):
+        return False
+    try:
+        path = agent_files(settings, workspace).get(name)
+    except OSError:  # `load_agent` says what is wrong.
+        return False
+    return not path or (_belongs_to_workspace(workspace, path, settings) and not is_trusted(settings, workspace))
+
+
+def check_agent(settings: Settings, workspace: Path, wanted: str | None) -> None:
+    """Raise now what loading an agent would raise later. A plugin's agent is unknown until a worker has started."""
+    if not (wanted and settings.file.plugins and may_be_published(settings, workspace, wanted)):
+        load_agent(settings, workspace, wanted)
+
+
+def _with_persona(options: FrontMatter, body: str, source: str) -> str:
+    if options.persona not in (None, *PERSONAS):
+        log.warning("%s: unknown persona %r, so using the default one", source, options.persona)
+    persona = persona_prompt(options.persona) if options.persona in PERSONAS else ""
+    return f"{persona}\n\n{body}".strip()
+
+
+def _is_path(wanted: str) -> bool:
+    return "\0" not in wanted and ("/" in wanted or wanted.lower().endswith(_SUFFIXES))
 
 
 def agent_files(settings: Settings, workspace: Path) -> dict[str, Path]:
@@ -92,16 +162,17 @@ def agent_files(settings: Settings, workspace: Path) -> dict[str, Path]:
     return {name: path for name, path in local.items() if name != GENERAL} | own
 
 
-def _locate(settings: Settings, workspace: Path, wanted: str) -> Path | None:
+def _locate(settings: Settings, workspace: Path, wanted: str, published: Published) -> Path | None:
     """Return the agent's file, or None for the built-in general agent."""
-    if "\0" not in wanted and ("/" in wanted or wanted.lower().endswith(_SUFFIXES)):
+    if _is_path(wanted):
         return Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 (pathlib raises for an unknown user)
     name = wanted.strip().lower()
     known = agent_files(settings, workspace)
     if name in known or name == GENERAL:
         return known.get(name)
     where = f"{settings.home / 'agents'} or {workspace / '.jazz/agents'}"
-    raise ConfigError(f"no agent named {excerpt(wanted, 80)!r} in {where}{suggestion(name, {*known, GENERAL})}")
+    others = suggestion(name, {*known, *published, GENERAL})
+    raise ConfigError(f"no agent named {excerpt(wanted, 80)!r} in {where}, nor from a worker's plugins{others}")
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

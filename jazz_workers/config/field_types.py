@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -22,6 +23,13 @@ def check_url(url: str) -> str:
     if parts.password:
         raise ValueError("should hold no password: name the key's variable in api_key_env")
     return url.rstrip("/")
+
+
+def duration_as_text(value: object) -> object:
+    """Write seconds or a `timedelta`, which Python may give, as a file would have them."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    return f"{value:.3f}s" if isinstance(value, int | float) else value
 
 
 def _check_variable(name: str) -> str:

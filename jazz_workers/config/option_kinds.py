@@ -56,11 +56,19 @@ class Labels:
     """Names with simple values, which `build_run` checks. The flag is given once for each, as NAME=VALUE."""
 
 
+@dataclass(frozen=True)
+class Json:
+    """A value of JSON, which `build_run` checks. The flag takes its text, or with `in_file`, a file that holds it."""
+
+    is_object: bool = True
+    in_file: bool = False
+
+
 class Switch:
     """True or false."""
 
 
-Kind = Count | Dollars | Duration | Name | Choice | Text | TextList | Labels | Switch
+Kind = Count | Dollars | Duration | Name | Choice | Text | TextList | Labels | Json | Switch
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ _IN_FILES = {name: option for name, option in _ALL.items() if option.in_files}
 _ONLY_FOR_CALLERS = {
     name: option
     for name, option in _ALL.items()
-    if not option.in_files and not isinstance(option.kind, kinds.Text | kinds.TextList | kinds.Labels | kinds.Switch)
+    if not option.in_files
+    and not isinstance(option.kind, kinds.Text | kinds.TextList | kinds.Labels | kinds.Json | kinds.Switch)
 }
 #: The keywords that `CallerOptions` checks. `build_run` has a rule of its own for each of the others.
 CHECKED_KEYWORDS = frozenset({*_IN_FILES, *_ONLY_FOR_CALLERS})
@@ -50,6 +51,8 @@ def _type_of(kind: kinds.Kind) -> Any:
             return Names
         case kinds.Labels():
             return Metadata
+        case kinds.Json():
+            return Any
         case kinds.Switch():
             return bool
         case _:

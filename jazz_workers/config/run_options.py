@@ -13,14 +13,16 @@ To add an option, declare it here, and give it its effect in `build_run` of `cli
 import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
+from jazz_workers.config.agent_objects import AgentObject
 from jazz_workers.config.option_kinds import (
     Choice,
     Count,
     Dollars,
     Duration,
     Flag,
+    Json,
     Labels,
     Name,
     Option,
@@ -29,6 +31,8 @@ from jazz_workers.config.option_kinds import (
     TextList,
 )
 from jazz_workers.core.choices import OnApproval, OnMessage, Reasoning, Risk
+
+AgentChoice = str | os.PathLike[str] | AgentObject[Any] | None
 
 
 class LimitOptions(TypedDict, total=False):
@@ -72,13 +76,9 @@ class ForkOptions(LimitOptions, total=False):
     ]
 
 
-class SubmitOptions(ForkOptions, total=False):
-    """The keywords of `submit`."""
+class StartOptions(ForkOptions, total=False):
+    """The keywords of `Agent.run`: those of `submit`, but for the agent and the type of its output."""
 
-    agent: Annotated[
-        str | os.PathLike[str] | None,
-        Option(Text(), Flag("NAME", "An agent's name, or the path of its file.")),
-    ]
     workspace: Annotated[
         str | os.PathLike[str] | None,
         Option(Text(max_chars_over_http=4096), Flag("DIR", "Where tools work. Default: this folder.")),
@@ -124,6 +124,14 @@ class SubmitOptions(ForkOptions, total=False):
         Mapping[str, str | int | float | bool] | None,
         Option(Labels(), Flag("NAME=VALUE", "A label by which to find the run. Give the flag once for each.")),
     ]
+    context: Annotated[
+        Any,
+        Option(Json(is_object=False), Flag("JSON", "Data for tools and hooks, which the model never sees.")),
+    ]
+    model_settings: Annotated[
+        Mapping[str, Any] | None,
+        Option(Json(), Flag("JSON", 'How the model samples, as in {"temperature": 0}.')),
+    ]
     #: Files in the workspace, which are shown to a model that supports vision.
     images: Annotated[Sequence[str | os.PathLike[str]], Option(TextList(max_items_over_http=20))]
     #: The principals who may decide the run's approvals.
@@ -142,3 +150,18 @@ class SubmitOptions(ForkOptions, total=False):
     principal: Annotated[str, Option(Text())]
     #: How many of its agent's conversations are kept. The agent's own setting wins.
     max_conversations: Annotated[int | None, Option(Count(100_000), in_files=True, over_http=False)]
+
+
+class SubmitOptions(StartOptions, total=False):
+    """The keywords of `submit`."""
+
+    agent: Annotated[
+        AgentChoice,
+        Option(Text(), Flag("NAME", "An agent's name, or the path of its file.")),
+    ]
+    #: A type that pydantic can validate, or a JSON Schema.
+    output_type: Annotated[type | Mapping[str, Any] | None, Option(Json(), over_http=False)]
+    output_schema: Annotated[
+        Mapping[str, Any] | None,
+        Option(Json(in_file=True), Flag("FILE", "A JSON Schema that the answer must fit.")),
+    ]

@@ -14,6 +14,7 @@ from jazz_workers.config.archive_address import ArchiveAddress, parse_archive_ur
 from jazz_workers.config.jazz_toml import ConfigFile, read_config
 from jazz_workers.config.jazz_toml_bridges import BridgeSection
 from jazz_workers.config.jazz_toml_models import ModelSection
+from jazz_workers.config.marked_secrets import marked
 from jazz_workers.config.proxies import proxy_passwords
 from jazz_workers.config.redis_address import Address, parse_address
 from jazz_workers.config.text_files import find_in_any_case
@@ -70,7 +71,7 @@ class Settings:
         key_variables |= {variable for text in secrets for variable in VARIABLE.findall(text)}
         passwords += [text.removeprefix("Bearer ") for text in secrets if "${" not in text]
         keys = [value.strip() for name, value in self.env.items() if name in key_variables]
-        return Redactor(keys + [password for password in passwords if not _JUST_A_WORD.fullmatch(password)])
+        return Redactor(keys + [password for password in passwords if not _JUST_A_WORD.fullmatch(password)], marked)
 
     @property
     def offline(self) -> bool:

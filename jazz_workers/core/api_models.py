@@ -1,11 +1,12 @@
 """Runs and workers as users see them. These names are public: snake_case in Python, camelCase in JSON."""
 
 from datetime import UTC, date, datetime
-from typing import Any, Literal
+from typing import Any, Generic, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from jazz_workers.core.choices import OutputT
 from jazz_workers.core.journal.entries import Metadata, Outcome, Status, WaitingFor
 from jazz_workers.core.run.approval_policy import Risk
 from jazz_workers.core.value import Value
@@ -75,6 +76,9 @@ class Approval(Report):
     decided_by: str | None = None
     decided_at: datetime | None = None
     reason: str | None = None  # or the answer
+    #: The JSON Schema that corrected arguments must fit. It is None where they cannot be corrected.
+    parameters: dict[str, Any] | None = None
+    corrected_arguments: dict[str, Any] | None = None
 
 
 class Grant(Report):
@@ -144,10 +148,13 @@ class RunSummary(Report):
         return self.status not in UNFINISHED
 
 
-class RunInfo(RunSummary):
+class RunInfo(RunSummary, Generic[OutputT]):
     """The run object."""
 
     answer: str | None
+    #: The answer of a run that has an output type, as a value. It is None unless the run has succeeded.
+    output: OutputT = None  # type: ignore[assignment]
+    last_agent: str | None = None  # which differs from `agent` after a handoff
     model: str | None
     workspace: str
     tool_calls: list[ToolCall]
@@ -155,6 +162,17 @@ class RunInfo(RunSummary):
     children: list[str]
     unseen_messages: list[str]  # that the model gets at its next step
     approvals: list[Approval]  # pending, its own and its descendants'
+
+
+class SentRequest(Report):
+    """What the model was sent at one iteration, in the form of OpenAI's Chat Completions."""
+
+    iteration: int
+    model: str
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    settings: dict[str, Any]  # the agent's and the run's own
+    reply_schema: dict[str, Any] | None
 
 
 class RunList(list[RunSummary]):

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 MAX_RESULT_BYTES = 256 * 1024
 REDACTED = "[redacted]"
@@ -14,10 +14,16 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\u
 class Redactor:
     """Makes text storable: valid Unicode, without any of the given secrets."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        real = {secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS}
-        in_json = {json.dumps(secret, ensure_ascii=escape)[1:-1] for secret in real for escape in (True, False)}
-        self._secrets = sorted(real | in_json, key=len, reverse=True)
+    def __init__(self, secrets: Iterable[str] = (), marked: Callable[[], Collection[str]] = tuple) -> None:
+        """`marked` returns further secrets, which may differ from one use to the next."""
+        self._fixed = _spellings(secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS)
+        self._marked = marked
+
+    @property
+    def _secrets(self) -> list[str]:
+        if marked := self._marked():
+            return sorted([*self._fixed, *_spellings(tuple(marked))], key=len, reverse=True)
+        return self._fixed
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
@@ -47,6 +53,13 @@ class Redactor:
 
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)
+
+
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """Return secrets as they are and as JSON spells them, the longest first."""
+    plain = set(secrets)
+    in_json = {json.dumps(secret, ensure_ascii=escape)[1:-1] for secret in plain for escape in (True, False)}
+    return sorted(plain | in_json, key=len, reverse=True)
 
 
 def cap_result(text: str) -> str:

@@ -17,6 +17,11 @@ class StoredValue(Value):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
+def added_in_format_2(default: Any) -> Any:
+    """Declare a field that is never written while it has its default, so that format 1 stays exactly as it was."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
 def stored_as(name: str) -> Any:
     """Annotate a field that has been renamed in the code, and keeps this name in what is stored."""
     return Field(validation_alias=name, serialization_alias=name)

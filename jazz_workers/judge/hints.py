@@ -10,6 +10,7 @@ from jazz_workers.core.context.offload import RETRIEVE_TOOL
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import excerpt
+from jazz_workers.judge.relevance import task_of
 
 LARGE_SEARCH_HITS = 20
 _EDITS = ("write_file", "edit_file")
@@ -50,7 +51,7 @@ def invitation(run: RunState, call: e.Call, hits: int) -> e.JudgeUse | None:
 
 def ready_made_triage(run: RunState, call: e.Call) -> str:
     """Return the line that is added to a large search's result, with a `jev_triage` call ready to be made."""
-    arguments = json.dumps({"question": excerpt(run.created.prompt, 200), "hits_of": call.id}, ensure_ascii=False)
+    arguments = json.dumps({"question": excerpt(task_of(run)["task"], 200), "hits_of": call.id}, ensure_ascii=False)
     return f"\n[To read only what matters, call jev_triage with {arguments}]"
 
 

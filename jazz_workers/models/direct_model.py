@@ -34,8 +34,11 @@ class DirectModel:
         body = {"model": self._model, **fields, **self._extra_body}
         timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=self._idle_s if on_delta else None)
         data = aiohttp.BytesPayload(to_json(body), content_type="application/json")  # several times as fast as `json`
+        headers = {"authorization": f"Bearer {request.api_key}"} if request.api_key else None
         try:
-            async with self._session.post(self._url, data=data, timeout=timeout, allow_redirects=False) as response:
+            async with self._session.post(
+                self._url, data=data, headers=headers, timeout=timeout, allow_redirects=False
+            ) as response:
                 if response.status != 200:
                     message = provider_errors.message_in((await body_of(response)).decode(errors="replace"))
                     raise provider_errors.refusal(response.status, message, response.headers)

@@ -80,6 +80,7 @@ class LiteLLMModel:
 
     def _for_provider(self, fields: dict[str, Any], request: Request) -> dict[str, Any]:
         """Make the changes that some providers need and that LiteLLM leaves to its caller."""
+        fields["api_key"] = request.api_key or fields["api_key"]
         fields |= _address(self._provider, self._api_base, request.api)
         if self._provider.startswith("ollama") and request.context_window:
             fields["num_ctx"] = request.context_window

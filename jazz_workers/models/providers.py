@@ -1,4 +1,4 @@
-"""A worker's connections to its models. Endpoints and keys come from its own settings, never from a run."""
+"""A worker's connections to its models. Endpoints and keys come from its own settings or code, never from a run."""
 
 import asyncio
 import importlib
@@ -41,8 +41,9 @@ class Providers:
         for tokenizer in filter(None, {tokenizer_of(section.known_as) for section in sections}):
             await asyncio.to_thread(load_tokenizer, tokenizer)
 
-    async def get(self, section: ModelSection) -> FittedModel:
+    async def get(self, section: ModelSection, *, brings_key: bool = False) -> FittedModel:
         """Return a model that is ready to be called. Raises `ModelError` if its name or its key will not do."""
+        self._key(section, is_needed=not brings_key)
         if section not in self._models:
             model = await asyncio.to_thread(FittedModel, section, partial(self._adapter, section))  # It reads a table.
             await self._adapter(section, model.dialect.api)
@@ -56,7 +57,7 @@ class Providers:
     async def _adapter(self, section: ModelSection, api: Api | None) -> Model:
         direct = section.direct and api != "responses"
         if (section, direct) not in self._adapters:
-            key = self._key(section)
+            key = self._key(section, is_needed=False)
             await _load_adapter(direct=direct)
             if (section, direct) not in self._adapters:  # Another run may have connected while the adapter loaded.
                 self._adapters[section, direct] = self._connect(section, key, direct=direct)
@@ -76,10 +77,10 @@ class Providers:
             error.message += suggestion(section.model, self._settings.file.models)
             raise
 
-    def _key(self, section: ModelSection) -> str | None:
+    def _key(self, section: ModelSection, *, is_needed: bool) -> str | None:
         """Return a model's API key. With None, LiteLLM looks in the provider's own variables and credential files."""
         variable = section.api_key_env or _USUAL_KEY_VARIABLES.get(section.provider)
-        required = bool(section.api_key_env or not section.api_base)
+        required = is_needed and bool(section.api_key_env or not section.api_base)
         return key_in(self._settings, variable, required=required) if variable else None
 
 

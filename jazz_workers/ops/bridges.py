@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from jazz_workers.config.agents import load_agent
+from jazz_workers.config.agents import check_agent
 from jazz_workers.config.settings import Settings
 from jazz_workers.core import labels
 from jazz_workers.ops.extras import require
@@ -26,7 +26,7 @@ def options_of(settings: Settings, service: str) -> "Options":
     assert section
     folder = settings.chats_dir(service)
     for agent in filter(None, (section.agent, *section.agents)):
-        load_agent(settings, folder, agent)
+        check_agent(settings, folder, agent)
     models = tuple(settings.file.models) if section.models is None else section.models
     unchanged = section.model_dump(exclude={"webhook_url", "workspaces", "models"})
     return Options(**unchanged, workspaces=folder, models=models, labels=labels)

@@ -27,7 +27,8 @@ from jazz_workers.store.redis import server
 from jazz_workers.store.retention.move import waiting_since
 from jazz_workers.store.schedules.schedule_store import Schedules
 from jazz_workers.tools.builtin.shell import sandbox
-from jazz_workers.tools.framework.registry import Registry, load_tools
+from jazz_workers.tools.framework.code import Code
+from jazz_workers.tools.framework.registry import load_code
 from jazz_workers.tools.toolbox import Toolbox
 
 ARCHIVE_LATE_MS = 600_000
@@ -50,19 +51,18 @@ async def examine() -> list[Finding]:
     findings += await _redis_and_workers(settings)
     findings += await _models(settings, _models_of_agents(settings))
     findings += _judge(settings)
-    findings += _serve(settings)
     broken = (each for each in find_workflows(settings, Path.cwd()).values() if isinstance(each, ConfigError))
     findings += [Finding("workflow", "problem", str(error)) for error in broken]
     findings += [finding for service in BRIDGES for finding in await _bridge(settings, service)]
-    tools: Registry | None = None
+    code: Code | None = None
     try:
         try_plugins(settings)
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-            tools = load_tools(settings)
-        findings.append(Finding("tools", "ok", ", ".join(tools)))
+            code = load_code(settings)
+        findings.append(Finding("tools", "ok", ", ".join(code.tools)))
     except JazzError as error:
         findings.append(Finding("tools", "problem", str(error)))
-    return [*findings, *await _agents(settings, tools)]
+    return [*findings, *_serve(settings, code), *await _agents(settings, code)]
 
 
 async def _redis_and_workers(settings: Settings) -> list[Finding]:
@@ -185,7 +185,7 @@ def _judge(settings: Settings) -> list[Finding]:
     return findings
 
 
-def _serve(settings: Settings) -> list[Finding]:
+def _serve(settings: Settings, code: Code | None) -> list[Finding]:
     """Find what would stop `serve`, or make it refuse what its settings mean to offer."""
     try:
         require("web", "`serve`")
@@ -194,7 +194,9 @@ def _serve(settings: Settings) -> list[Finding]:
     from jazz_workers.web.allowed_choices import Allowed
     from jazz_workers.web.auth import token_in
 
-    offered = Allowed(settings, Path.cwd()).choices()
+    offered = Allowed(settings, Path.cwd()).choices(
+        {name: each.definition for name, each in code.agents.items()} if code else {}
+    )
     findings = []
     for variable in ("JAZZ_API_TOKEN", "JAZZ_METRICS_TOKEN"):
         try:
@@ -203,7 +205,7 @@ def _serve(settings: Settings) -> list[Finding]:
             findings.append(Finding("serve", "problem", str(error)))
     for name in settings.file.serve.agents or ():
         if name.lower() not in offered.agents:
-            fix = f"correct [serve] agents, or add it to {settings.home / 'agents'}"
+            fix = f"correct [serve] agents, or add it to {settings.home / 'agents'} or to a plugin"
             findings.append(Finding("serve", "problem", f"there is no agent {name!r} to offer: {fix}"))
     for root in offered.workspaces:
         if not Path(root).is_dir():
@@ -236,10 +238,10 @@ def _models_of_agents(settings: Settings) -> list[str]:
     return [name for name in names if name and name.lower() not in settings.file.models]
 
 
-async def _agents(settings: Settings, tools: Registry | None) -> list[Finding]:
+async def _agents(settings: Settings, code: Code | None) -> list[Finding]:
     """Check each agent and the skills. No MCP server is started: `mcp test` does that."""
     without_mcp = replace(settings, file=settings.file.model_copy(update={"mcp": {}}))
-    toolbox = Toolbox(without_mcp, None, tools or {})
+    toolbox = Toolbox(without_mcp, None, code.tools if code else {})
     findings = []
     for path in agent_files(settings, Path.cwd()).values():
         try:
@@ -251,7 +253,11 @@ async def _agents(settings: Settings, tools: Registry | None) -> list[Finding]:
             findings.append(Finding("agent", "problem", detail))
             continue
         own = tuple(name for name in agent.tools or () if not name.lower().startswith("mcp_"))
-        notices = (await toolbox.select(agent.model_copy(update={"tools": own}))).notices if tools else []
+        notices = (await toolbox.select(agent.model_copy(update={"tools": own}))).notices if code else []
+        notices += [
+            f"no plugin has the hook {hook.name}" for hook in agent.hooks if code and hook.name not in code.hooks
+        ]
         findings.append(Finding("agent", "warning" if notices else "ok", ": ".join([str(path), *notices])))
+    findings += [Finding("agent", "ok", f"{name}, from a plugin") for name in (code.agents if code else ())]
     _, warnings = find_skills(settings, Path.cwd())
     return findings + [Finding("skill", "warning", warning) for warning in warnings]

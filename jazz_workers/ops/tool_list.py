@@ -7,15 +7,19 @@ from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import session_of
 from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import load_agent
-from jazz_workers.tools.framework.registry import load_tools
+from jazz_workers.tools.framework.registry import load_code
 from jazz_workers.tools.toolbox import Selection, Toolbox
 
 
 async def tools_of_agent(client: AsyncClient, agent: str | None, workspace: str | None) -> Selection:
     session = await session_of(client)
     settings = session.settings
-    recorded = load_agent(settings, find_workspace(workspace), agent).as_recorded(settings.redact)
     with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-        toolbox = Toolbox(settings, session.db, load_tools(settings))
+        code = load_code(settings)
+    in_plugins = {name: each.definition for name, each in code.agents.items()}
+    definition = load_agent(settings, find_workspace(workspace), agent, in_plugins)
+    recorded = definition.as_recorded(settings.redact)
+    own = code.agents[definition.name].tools if definition.published else {}
+    toolbox = Toolbox(settings, session.db, code.tools | dict(own))
     async with contextlib.aclosing(toolbox):
         return await toolbox.select(recorded)

@@ -7,6 +7,7 @@ import os
 import secrets
 from collections.abc import Sequence
 
+from jazz_workers.config import marked_secrets
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.stopping import SUSPECT_AFTER_DEATHS
 from jazz_workers.core.schedule.durations import format_duration
@@ -14,6 +15,7 @@ from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ArchiveUnavailable, RunNotFound
 from jazz_workers.logs import current_run
 from jazz_workers.runtime.driver import Driver
+from jazz_workers.runtime.journal_writer import log_if_failed
 from jazz_workers.runtime.services import Services
 from jazz_workers.store.redis import server
 from jazz_workers.store.runs.cancellation import finalize_unowned
@@ -51,6 +53,7 @@ class Claims:
         if header is None or header.fields["status"] != "queued":
             return
         current_run.set(header.run_id)
+        marked_secrets.begin_run()
         with contextlib.suppress(RunNotFound):  # It has expired meanwhile.
             if reason := await self._why_refuse(header):
                 await self._refuse(header, reason)
@@ -134,6 +137,8 @@ class Claims:
             error = f"no worker could take the run for {format_duration(bound_ms)}; on {name}, {reason}"
             ending = e.Ended(status="failed", error_code="no_worker", error=error)
         log.warning("refused: run=%s %s", header.run_id, reason)
+        if ending:
+            log_if_failed(header.run_id, ending)
         journals = self._services.journals
         fence = Fence(header.run_id, header.position)
         with contextlib.suppress(Fenced):  # The second write is fenced if the first has ended the run.
@@ -150,8 +155,16 @@ class Claims:
     async def _why_refuse(self, header: Header) -> str | None:
         if header.is_newer:
             return f"the run has format {header.number('format')}, and this release reads up to {e.FORMAT}"
+        code = self._services.code.of_family(header.fields["root_id"])
+        if missing := [f"the {need.kind} {need.name}" for need in header.needs if not code.has(need)]:
+            cure = "name the module that defines the agent under plugins in jazz.toml, and start the worker again"
+            return f"no plugin has {excerpt(', '.join(missing), 300)}: {cure}"
         folder = header.text("workspace")
-        return None if await self._folder_exists(folder) else f"the folder {folder} does not exist"
+        return (
+            None
+            if header.number("needs_no_folder") or await self._folder_exists(folder)
+            else f"the folder {folder} does not exist"
+        )
 
     async def _folder_exists(self, folder: str) -> bool:
         """Look on a thread, since a network volume can hang. All who ask at the same time share that one thread."""

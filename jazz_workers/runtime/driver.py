@@ -6,25 +6,41 @@ after its start is committed.
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, NamedTuple, assert_never
+from typing import Any, NamedTuple, TypeVar, assert_never
 
 from jazz_workers.core.context.compaction import AskForSummary
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.actions import Action, AskModel, ChangeSummarizer, Interrupt, Prepare, StartCall, Wait, Write
+from jazz_workers.core.run.actions import (
+    Action,
+    AskModel,
+    ChangeSummarizer,
+    Interrupt,
+    Prepare,
+    ReviewAnswer,
+    ReviewMessage,
+    StartCall,
+    Wait,
+    Write,
+)
 from jazz_workers.core.run.next_action import BlockedSteps, Leaving, next_action
 from jazz_workers.core.run.state import MODEL_STEP
+from jazz_workers.core.run.stopping import deadline_of, reason_to_end
 from jazz_workers.models.tokenizers import count_tokens
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.model_admission import plan_attempt
 from jazz_workers.runtime.model_step import ModelStep
+from jazz_workers.runtime.reviews import review
 from jazz_workers.runtime.run_setup import change_summarizer, is_outdated, prepare
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import Plan, StepResult, Stop, Throttled
 from jazz_workers.runtime.tool_planner import ToolPlanner
 from jazz_workers.runtime.tool_step import ToolStep, report_late
 from jazz_workers.store.runs.journal_store import Fenced
+
+P = TypeVar("P", bound=Plan | Throttled)
 
 OTHERS_WAIT_AFTER_MS = 1000  # A run that has been ready for less is just on its way to a free slot.
 
@@ -64,10 +80,11 @@ class Driver:
         try:
             await journal.record(e.Claimed(worker=self._services.name))
             self._claimed_ms = journal.now_ms
-            while journal.held:
-                await self._record_news()
-                action = next_action(journal.state, journal.now_ms, self._leaving(), self._blocked, count_tokens)
-                await self._perform(action)
+            with self._services.within_span(journal.state.created):
+                while journal.held:
+                    await self._record_news()
+                    action = next_action(journal.state, journal.now_ms, self._leaving(), self._blocked, count_tokens)
+                    await self._perform(action)
         except Exception:  # Most often it is `Fenced`.
             await self._report_side_effects()
             raise
@@ -94,9 +111,14 @@ class Driver:
                     self._start(ModelStep(services, journal, action, first).run, side_effect=False)
             case StartCall(call):
                 step = ToolStep(services, self._lease, journal.state, call)
-                first = await self._carry_out(call.call.id, await self._plan_call(step))
+                plan = await self._plan_call(step)
+                planned_at = time.time()
+                first = await self._carry_out(call.call.id, plan)
                 if isinstance(first, e.ToolStarted):
-                    self._start(partial(step.run, first), side_effect=not first.repeatable)
+                    self._start(partial(step.run, first, planned_at), side_effect=not first.repeatable)
+            case ReviewMessage() | ReviewAnswer():
+                if verdict := await self._beside(review(services, journal.state, action)):
+                    await journal.decide(verdict)
             case Interrupt():
                 for running in self._steps:
                     if not running.stop.done():
@@ -108,24 +130,30 @@ class Driver:
                 assert_never(action)
 
     async def _plan_call(self, step: ToolStep) -> Plan | Throttled | None:
-        """Plan a call. Its hooks and the judge can take seconds, so the results of other calls are recorded meanwhile.
-
-        Returns None if news came in that time, which the plan has not taken into account.
-        """
         planner = ToolPlanner(self._services, self._journal, step)
-        if not self._steps:
-            return await planner.plan()
-        news_count = self._journal.news_count
-        planning = asyncio.create_task(planner.plan())
+        is_quick = not (self._steps or self._journal.state.hooks.points or step.state.is_interrupted)
+        return await (planner.plan() if is_quick else self._beside(planner.plan()))
+
+    async def _beside(self, work: Coroutine[Any, Any, P]) -> P | None:
+        """Make a plan that can take seconds, as hooks can, and go on recording results and news meanwhile.
+
+        Returns None if the run is to stop, or if news came that the plan has not taken into account.
+        """
+        journal = self._journal
+        news_count = journal.news_count
+        planning = asyncio.create_task(work)
+        planning.add_done_callback(lambda _: self._wake.set())
         try:
             while not planning.done():
-                await asyncio.wait([planning, *(s.task for s in self._steps)], return_when=asyncio.FIRST_COMPLETED)
-                await self._record_finished_steps()
+                await self._sleep(deadline_of(journal.state))
+                await self._record_news()
+                if reason_to_end(journal.state, journal.now_ms) and not planning.done():
+                    return None
         finally:
             planning.cancel()
         plan = planning.result()
-        is_paid_for = isinstance(plan, Plan) and not plan.is_decision
-        return plan if is_paid_for or self._journal.news_count == news_count else None
+        holds_anyway = isinstance(plan, Plan) and not plan.is_decision
+        return plan if holds_anyway or journal.news_count == news_count else None
 
     async def _carry_out(self, step: str, plan: Plan | Throttled | None) -> e.Entry | None:
         """Record a step's plan, or note that the step is blocked. Returns the plan's first entry if it was recorded."""

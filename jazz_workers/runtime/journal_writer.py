@@ -3,6 +3,7 @@
 The state changes only after Redis has accepted the entries, so it never runs ahead of what a successor would see.
 """
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -18,6 +19,14 @@ from jazz_workers.store.runs.journal_store import MAX_CLOCK_SKEW_MS, Fence, Jour
 
 if TYPE_CHECKING:
     from jazz_workers.runtime.tracing import Tracer
+
+
+log = logging.getLogger(__name__)
+
+
+def log_if_failed(run_id: str, ending: e.Ended) -> None:
+    if ending.status == "failed":
+        log.error("run failed: run=%s code=%s %s", run_id, ending.error_code, ending.error)
 
 
 class JournalWriter:
@@ -123,6 +132,8 @@ class JournalWriter:
     def _fold(self, entry: e.Entry, at_ms: int) -> None:
         if self._tracer:
             self._tracer.record(self.state, entry, at_ms)
+        if isinstance(entry, e.Ended):
+            log_if_failed(self.fence.run_id, entry)
         self.state.apply(entry, at_ms)
         self.has_offer |= isinstance(entry, e.Offered)
         self.held = not isinstance(entry, e.Released | e.Parked | e.Ended)

@@ -56,7 +56,7 @@ async def plan_attempt(services: Services, journal: JournalWriter, quote: Quote)
 async def _why_unpriced(services: Services, profile: ModelProfile) -> ModelFailed:
     """A mistyped alias has no price either, and the price is not what to correct."""
     try:
-        await services.providers.get(services.settings.model(profile.name))
+        await services.providers.get(services.settings.model(profile.name), brings_key=True)
     except ModelError as error:
         if error.code == "model_unknown":
             return ModelFailed(code=error.code, message=f"{profile.model}: {error.message}")

@@ -3,29 +3,34 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from dataclasses import replace
 
-from jazz_workers.core.billing.budget_pressure import nudge
+from jazz_workers.config import marked_secrets
+from jazz_workers.core.billing.budget_pressure import with_nudge
 from jazz_workers.core.billing.money import Spend, Usage
 from jazz_workers.core.context.compaction import AskForSummary
 from jazz_workers.core.context.tokens import byte_size, calibrated
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.attempts import BAD_IMAGE, EMPTY_REPLY
+from jazz_workers.core.run import typed_output
 from jazz_workers.core.run.actions import AskModel
 from jazz_workers.core.run.tool_calls import MAX_CALLS_PER_REPLY, RawCall, accept_calls
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import excerpt
+from jazz_workers.images import with_images
 from jazz_workers.models import provider_errors
 from jazz_workers.models.interface import Completion, ModelError
 from jazz_workers.models.retries import retry_in_ms
 from jazz_workers.models.think_tags import ThinkingFilter, lift_thinking
 from jazz_workers.runtime.delta_stream import DeltaStream
 from jazz_workers.runtime.forgiveness import forgive
-from jazz_workers.runtime.images import with_images
 from jazz_workers.runtime.journal_writer import JournalWriter
+from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import StepResult, Stop, finishes
+from jazz_workers.tools.framework.user_functions import FunctionFailed, wrong_value
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +50,12 @@ class ModelStep:
         self._section = services.settings.model(self._profile.name)
         self._run_id = journal.fence.run_id
         self._position = journal.fence.position
-        self._stream = run.created.stream and not started.for_summary
+        self._code = RunCode(services, run)
+        self._is_withheld = run.hooks.has("output")
+        self._stream = run.created.stream and not (started.for_summary or self._is_withheld)
+        by_tool = run.prepared and run.prepared.output_by == "tool"
+        self._answer_schema = run.created.agent.output_schema if by_tool else None
+        self._has_own_key = False
         self._has_images = isinstance(action, AskModel) and action.view.has_images
         self._tool_names = run.tool_names
         self._earlier = tuple(run.attempts.failures)
@@ -75,22 +85,45 @@ class ModelStep:
         schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in self._action.request.tools}
         whole_calls = len(completion.calls) - (completion.finish_reason == "length")
         for place, call in enumerate(completion.calls[: min(whole_calls, MAX_CALLS_PER_REPLY)]):
-            completion.calls[place] = await forgive(call, self._services.tools, self._tool_names, schemas)
+            completion.calls[place] = await forgive(call, self._code.tools, self._tool_names, schemas)
         return completion
 
     async def _ask(self) -> Completion:
         request = self._action.request
-        pressure = self._started.pressure
-        last = [{"role": "user", "content": nudge(pressure)}] if pressure else []
         messages = await asyncio.to_thread(with_images, request.messages) if self._has_images else request.messages
-        request = replace(request, messages=messages + last, output_limit=self._started.output_limit)
-        model = await self._services.providers.get(self._section)
+        key = await self._own_key()
+        self._has_own_key = key is not None
+        request = replace(
+            request,
+            messages=with_nudge(messages, self._started.pressure),
+            output_limit=self._started.output_limit,
+            api_key=key,
+        )
+        model = await self._services.providers.get(self._section, brings_key=self._has_own_key)
         if not self._stream:
             return await model.complete(request, None)
         async with DeltaStream(
             self._services.db, self._run_id, self._position, self._services.settings.redact
         ) as stream:
             return await model.complete(request, ThinkingFilter(stream.add))
+
+    async def _own_key(self) -> str | None:
+        """Return the key that the application supplies for this request, if it supplies one."""
+        if not (supplier := self._services.code.model_key):
+            return None
+        what = "the @model_key function"
+        try:
+            key = await self._code.call(
+                what, supplier.function, {"model": self._profile.name}, self._code.plain_context()
+            )
+            if key is None:
+                return None
+            if not (isinstance(key, str) and re.fullmatch(f"[!-~]{{{marked_secrets.MIN_MARKED_CHARS},}}", key.strip())):
+                raise wrong_value(what, key, "a key, or None for the worker's own")
+        except FunctionFailed as error:
+            raise ModelError("model_auth", str(error)) from error
+        marked_secrets.mark(key.strip())
+        return key.strip()
 
     def _entry(self, completion: Completion) -> e.Entry:
         """Turn a completion into its journal entry, which is a failure if the completion is of no use."""
@@ -128,7 +161,7 @@ class ModelStep:
         # Thinking that is bound to this request is void if it ended with a nudge, which the next request will lack.
         thinking_lasts = thinking and not (view.binds and self._started.pressure)
         can_calibrate = view.meter.unit == "bytes" and not (spend.estimated or view.has_images)
-        return e.ModelReplied(
+        reply = e.ModelReplied(
             iteration=iteration,
             text=self._clean(completion.text),
             reasoning=self._clean(completion.reasoning),
@@ -138,7 +171,9 @@ class ModelStep:
             prefix_hash=view.prefix_hash if thinking_lasts else None,
             spend=spend,
             bytes_per_token=calibrated(view.meter.per_token, view.size, spend.usage.prompt) if can_calibrate else None,
+            is_withheld=self._is_withheld,
         )
+        return typed_output.with_answer_as_text(reply, self._answer_schema) if self._answer_schema else reply
 
     def _spend(self, completion: Completion) -> Spend:
         """Return what the call cost: as the provider reported it, or else by an estimate."""
@@ -161,7 +196,7 @@ class ModelStep:
 
     def _fleet_wide_pause(self, error: ModelError) -> tuple[str, int] | None:
         """If the provider has said how long its rate limit lasts, no worker is to call this model until then."""
-        if not error.rate_limited:
+        if not error.rate_limited or self._has_own_key:  # One customer's limit is not everyone's.
             return None
         pause_ms = min(round((error.retry_after_s or 0) * 1000), MAX_SHARED_PAUSE_MS)
         return (self._profile.name.lower(), pause_ms) if pause_ms else None

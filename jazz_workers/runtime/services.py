@@ -1,11 +1,15 @@
 """What all the runs of one worker share."""
 
 import asyncio
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from jazz_workers import trace_context
 from jazz_workers.config.settings import Settings
+from jazz_workers.core.journal.entries import Created
 from jazz_workers.judge.client import Judge
 from jazz_workers.models.catalog.lookup import Catalog
 from jazz_workers.models.providers import Providers
@@ -15,6 +19,7 @@ from jazz_workers.store.redis.database import Database
 from jazz_workers.store.runs.journal_store import JournalStore
 from jazz_workers.store.runs.run_index import Runs
 from jazz_workers.store.stores import Stores
+from jazz_workers.tools.framework.code import Code
 from jazz_workers.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -29,6 +34,9 @@ class Services:
     admission: Admission
     providers: Providers
     tools: Toolbox
+    code: Code = field(default_factory=Code)
+    #: What the plugins' `@lifespan` functions have yielded.
+    resources: Mapping[str, Any] = field(default_factory=dict)
     tracer: "Tracer | None" = None
     first_retry_pause_ms: int = FIRST_PAUSE_MS
     #: Once set, no step is started, and each run is handed over when its running steps are done.
@@ -57,6 +65,11 @@ class Services:
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.settings, self.db, self.providers, self.catalog)
+
+    def within_span(self, created: Created, call_id: str = "") -> AbstractContextManager[None]:
+        """Have an application's own spans nest under a run's or a call's. If we send none, under the caller's."""
+        tracer = self.tracer
+        return trace_context.within(tracer.traceparent_of(created, call_id) if tracer else created.traceparent)
 
     def give_up(self, fault: str) -> None:
         """Make the worker drain and stop, so that it can be replaced."""

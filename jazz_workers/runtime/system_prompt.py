@@ -8,6 +8,7 @@ from jazz_workers.config.settings import Settings
 from jazz_workers.config.skills import find_skills
 from jazz_workers.config.text_files import decode_text, find_in_any_case
 from jazz_workers.core.journal.entries import Created
+from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.errors import ToolError
 from jazz_workers.judge.hints import prompt_section
 from jazz_workers.tools.builtin import memory, skills, tool_search
@@ -30,12 +31,13 @@ def system_prompt(settings: Settings, created: Created, sent: Tools, deferred: T
         return created.agent.instructions, []
     root = Path(created.workspace)
     names = {tool.name for tool in sent}
-    guide, warnings = _agents_md(Workspace.at(root, settings))
+    has_folder = needs_folder(created)
+    guide, warnings = _agents_md(Workspace.at(root, settings)) if has_folder else ("", [])
     if skills.find_skills.name in names:
         warnings += find_skills(settings, root)[1][:MAX_WARNINGS]
     sections = [
         created.agent.instructions,
-        f"Your workspace is {root}. Paths are relative to it.",
+        f"Your workspace is {root}. Paths are relative to it." if has_folder else "",
         _ABOUT_CALLS if sent else "",
         memory.PROMPT if memory.view_memory.name in names else "",
         prompt_section(settings.file.judge, [tool.name for tool in (*sent, *deferred)]),

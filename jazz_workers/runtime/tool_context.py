@@ -32,7 +32,9 @@ from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.toolbox import Toolbox
 
 
-def build_tool_context(services: Services, run: RunState, state: CallState, stop: threading.Event) -> BuiltinContext:
+def build_tool_context(
+    services: Services, run: RunState, state: CallState, tools: Toolbox, stop: threading.Event
+) -> BuiltinContext:
     """Return the context for one call. Setting `stop` tells the tool that its result is no longer awaited."""
     created = run.created
     return BuiltinContext(
@@ -40,13 +42,14 @@ def build_tool_context(services: Services, run: RunState, state: CallState, stop
         call_id=state.call.id,
         principal=created.principal,
         workspace=Path(created.workspace),
+        resources=services.resources,
         _stop=stop,
         settings=services.settings,
         created=created,
         pauses=tuple(state.pauses),
         progress=_RunProgress(run),
         results=_EarlierResults(run, services.journals),
-        tools=_ToolCatalogue(run, services.tools),
+        tools=_ToolCatalogue(run, tools),
         jobs=_BackgroundJobs(run, services.runs, services.journals),
         memory=Memory(services.db, scope_of(created, services.settings)),
         timers=Timers(services.db, services.runs, services.journals, services.settings, created.principal),

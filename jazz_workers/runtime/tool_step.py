@@ -7,16 +7,22 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from jazz_workers.core.api_models import ToolCall
 from jazz_workers.core.context.offload import OFFLOAD_FROM_CHARS, shown_part
 from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.endings import UNKNOWN_OUTCOME
+from jazz_workers.core.run.endings import UNKNOWN_OUTCOME, correction_report
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import cap_result, suggestion
 from jazz_workers.errors import ToolError
 from jazz_workers.judge import hints
+from jazz_workers.runtime.hooks import ask_hooks, canonical
+from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
+from jazz_workers.runtime.settling import Unsettled, ask_check
 from jazz_workers.runtime.steps import StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
 from jazz_workers.tools.framework.definition import Tool
@@ -38,7 +44,10 @@ class ToolStep:
         self._run = run
         self._call = state.call
         self._stop_tool = threading.Event()
-        self.ctx = build_tool_context(services, run, state, self._stop_tool)
+        self.code = RunCode(services, run)
+        self._toolbox = self.code.tools
+        self.ctx = build_tool_context(services, run, state, self._toolbox, self._stop_tool)
+        self._is_bound = False
 
     async def bind(self) -> Tool[..., Any]:
         """Find the tool and check the arguments, or raise what the model is to be told."""
@@ -48,23 +57,40 @@ class ToolStep:
         offered = self._run.tool_names
         if name not in offered:
             raise ToolError(f"there is no tool named {name!r}{suggestion(name, offered)}")
-        self._tool = await self._services.tools.find(name)
-        self.arguments = await parse_arguments(self._tool, self._call.arguments)
+        self._tool = await self._toolbox.find(name)
+        self.arguments = await parse_arguments(self._tool, self.state.arguments)
+        self._is_bound = True
+        if not self._tool.is_built_in:
+            self.ctx = self.code.context_for(self._tool.signature.context, self.ctx)
         return self._tool
 
-    async def run(self, intent: e.ToolStarted, stop: Stop) -> StepResult:
-        """Run the call. `bind` must have been called, and `intent` must be in the journal."""
+    async def ask_before_hooks(self) -> e.Verdict:
+        ctx = replace(self.ctx, tool_call=(call := self._as_hooks_see_it(None)))
+        return await ask_hooks(self.code, "before_tool", canonical(call.arguments), ctx, self._services.settings.redact)
+
+    async def check(self, intent: e.ToolStarted) -> Returned | Unsettled:
+        """Ask the tool whether this call has had its effect."""
+        deadline = time.time() + self._tool.timeout_s
+        ctx = replace(self.ctx, idempotency_key=intent.idempotency_key, deadline=deadline, _stop=threading.Event())
+        with self._services.within_span(self._run.created, self._call.id):
+            return await ask_check(self.code, self._tool, self.arguments, ctx)
+
+    async def run(self, intent: e.ToolStarted, planned_at: float, stop: Stop) -> StepResult:
+        """Run the call. `bind` must have been called, and `intent` must be in the journal.
+
+        The time of a call that can be checked counts from before its intent was sent, so it is up no later than others
+        take it to be.
+        """
         tool = self._tool
+        deadline = (planned_at if tool.check else time.time()) + tool.timeout_s
         ctx = replace(
-            self.ctx,
-            idempotency_key=intent.idempotency_key,
-            deadline=time.time() + tool.timeout_s,
-            expects=intent.proposal.expects,
+            self.ctx, idempotency_key=intent.idempotency_key, deadline=deadline, expects=intent.proposal.expects
         )
-        work = asyncio.create_task(invoke(tool, self.arguments, ctx))
+        with self._services.within_span(self._run.created, self._call.id):
+            work = asyncio.create_task(invoke(tool, self.arguments, ctx))
         try:
-            if await finishes(work, stop, tool.timeout_s):
-                return self._came_back(intent, work.result())
+            if await finishes(work, stop, deadline - time.time()):
+                return await self._came_back(intent, work.result())
         finally:
             if not work.done():
                 self._stop_tool.set()
@@ -73,21 +99,32 @@ class ToolStep:
         abandoned = not work.done()
         if abandoned:
             self._abandon(work, report=not intent.repeatable)
+        found = await self.check(intent) if intent.settles_after_ms and not stop.done() else Unsettled.UNKNOWN
+        if isinstance(found, Returned):
+            return await self.reviewed(found, abandoned=abandoned)
+        if found is Unsettled.NOT_DONE and not abandoned:  # It is asked again when it can be believed.
+            return StepResult(e.ToolPaused(call_id=self._call.id, for_ms=0))
         what = "was stopped" if stop.done() else f"timed out after {format_duration(tool.timeout_s * 1000)}"
         # A tool that notices and returns may have done all of its work, or only some. Its words go to the model.
         last = None if abandoned or work.cancelled() else work.result()
-        said = f"\nOn being stopped it said: {last.text}" if isinstance(last, Returned) else ""
+        said = (
+            f"\nOn being stopped it said: {(await self._after_hooks(last)).text}" if isinstance(last, Returned) else ""
+        )
         if intent.is_harmless:
             return self.result(Returned("error", f"Error: the call {what}.{said}"), abandoned=abandoned)
         return self.result(
             Returned("unknown", f"The call {what}, and was {UNKNOWN_OUTCOME}.{said}"), abandoned=abandoned
         )
 
+    async def reviewed(self, returned: Returned, *, abandoned: bool = False) -> StepResult:
+        """Make the entry for a result that holds a tool's own words, which the `after_tool` hooks see first."""
+        return self.result(await self._after_hooks(returned), abandoned=abandoned)
+
     def result(self, returned: Returned, *, abandoned: bool = False) -> StepResult:
         """Turn what a tool returned into its entry, and a body beside it if the text is too long for the journal."""
         call = self._call
         # It is redacted first, so that no cut splits a secret.
-        kept = cap_result(self._services.settings.redact(returned.text))
+        kept = cap_result(self._services.settings.redact(correction_report(self.state) + returned.text))
         shown = shown_part(kept, call.id)
         stays = returned.pinned_as or (self.state.asked and self.state.asked.is_question)
         entry = e.ToolFinished(
@@ -100,11 +137,38 @@ class ToolStep:
         )
         return StepResult(entry, {call.id: kept} if entry.has_body else {})
 
-    def _came_back(self, intent: e.ToolStarted, returned: Returned | Defer) -> StepResult:
+    async def _after_hooks(self, returned: Returned) -> Returned:
+        if not self._run.hooks.has("after_tool"):
+            return returned
+        ctx = replace(self.ctx, tool_call=self._as_hooks_see_it(returned.outcome))
+        verdict = await ask_hooks(self.code, "after_tool", returned.text, ctx, self._services.settings.redact)
+        if verdict.outcome == "rejected":
+            return returned._replace(text=verdict.reason, by_hook="rejected")
+        if verdict.outcome == "failed":
+            said = f"The call has run (outcome: {returned.outcome}), but its result is withheld: {verdict.reason}."
+            return returned._replace(text=said, by_hook="failed")
+        return (
+            returned if verdict.replacement is None else returned._replace(text=verdict.replacement, by_hook="replaced")
+        )
+
+    def _as_hooks_see_it(self, outcome: e.Outcome | None) -> ToolCall:
+        """Give the arguments as the tool gets them, converted and with defaults, so that none slips past a hook."""
+        arguments = self.state.parsed_arguments
+        if self._is_bound:
+            checked = {
+                name: value
+                for name, value in self.arguments.items()
+                if name in self._tool.signature.schema["properties"]
+            }
+            arguments |= to_jsonable_python(checked, fallback=str, inf_nan_mode="strings")
+        return ToolCall(id=self._call.id, name=self._call.name, arguments=arguments, outcome=outcome)
+
+    async def _came_back(self, intent: e.ToolStarted, returned: Returned | Defer) -> StepResult:
         run = self._run
         call = self._call
         if isinstance(returned, Defer):
             return StepResult(e.ToolPaused(call_id=call.id, **vars(returned)))
+        returned = await self._after_hooks(returned)
         if returned.outcome != "ok":
             return self.result(returned)
         invites = hints.invitation(run, call, returned.hits)
@@ -119,7 +183,7 @@ class ToolStep:
             await asyncio.wait([work])
             await services.admission.give_back(self._lease, self.ctx.run_id, self._call.id)
             if report and not work.cancelled() and isinstance(late := work.result(), Returned):
-                await report_late(services, self.ctx.run_id, self.result(late))
+                await report_late(services, self.ctx.run_id, await self.reviewed(late))
 
         services = self._services
         waiter = asyncio.create_task(await_result())
@@ -132,7 +196,7 @@ class ToolStep:
 
 async def report_late(services: Services, run_id: str, result: StepResult) -> None:
     """Give the outcome of a side effect to whoever drives the run now."""
-    if isinstance(entry := result.entry, e.ToolFinished) and entry.outcome != "unknown":
+    if isinstance(entry := result.entry, e.ToolFinished) and entry.outcome not in ("unknown", "skipped"):
         late = e.ToolFinishedLate(
             **entry.model_dump(exclude={"kind", "abandoned"}), principal=f"worker:{services.name}"
         )

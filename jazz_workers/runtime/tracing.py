@@ -1,6 +1,7 @@
 """OpenTelemetry spans under the GenAI conventions, made from entries as they are committed.
 
 Ids are derived from those of the runs, so a family is one trace, with nothing passed between workers.
+If the caller was in a trace, the family joins that one.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from jazz_workers import trace_context
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal import entries as e
@@ -41,9 +43,18 @@ class Tracer:
             case e.ToolFinished():
                 call = run.calls[entry.call_id]
                 known = {"gen_ai.tool.name": entry.name, "gen_ai.tool.call.id": entry.call_id}
-                content = {"gen_ai.tool.call.arguments": call.call.arguments, "gen_ai.tool.call.result": entry.text}
+                content = {"gen_ai.tool.call.arguments": call.arguments, "gen_ai.tool.call.result": entry.text}
                 error = None if entry.outcome == "ok" else entry.outcome
-                self._emit(run, "execute_tool", entry.name, (call.began_ms or at_ms, at_ms), known, content, error)
+                self._emit(
+                    run,
+                    "execute_tool",
+                    entry.name,
+                    (call.began_ms or at_ms, at_ms),
+                    known,
+                    content,
+                    error,
+                    entry.call_id,
+                )
             case e.Ended():
                 name = run.created.agent.name
                 content = {
@@ -59,6 +70,11 @@ class Tracer:
                     content,
                     entry.error_code,
                 )
+
+    def traceparent_of(self, created: e.Created, call_id: str = "") -> str:
+        """Name the span of a run or of one of its calls, which is emitted only when it ends."""
+        span = _context(created, created.run_id + call_id)
+        return str(trace_context.Parent(span.trace_id, span.span_id, span.trace_flags))
 
     def close(self) -> None:
         self._spans.shutdown()  # type: ignore[no-untyped-call]
@@ -99,18 +115,19 @@ class Tracer:
         known: Attributes,
         content: Attributes,
         error: str | None,
+        call_id: str = "",
     ) -> None:
         created = run.created
         is_the_runs = operation == "invoke_agent"
         known = known | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": created.conversation_id}
         known |= {"jazz.run.id": created.run_id, "error.type": error, **(content if self._with_content else {})}
         # A run that is resumed ends more than once. Its steps and children all hang from its first span.
-        own = created.run_id if is_the_runs and not run.resumes else secrets.token_hex(8)
-        parent = created.run_id if own != created.run_id else created.parent_id
+        is_first = is_the_runs and not run.resumes
+        own = created.run_id + call_id if is_first or call_id else secrets.token_hex(8)
         span = ReadableSpan(
             f"{operation} {of}",
-            _context(created.root_id, own),
-            _context(created.root_id, parent) if parent else None,
+            _context(created, own),
+            _above(created) if is_first else _context(created, created.run_id),
             self._resource,
             {name: value for name, value in known.items() if value is not None},
             kind=SpanKind.CLIENT if operation == "chat" else SpanKind.INTERNAL,
@@ -122,9 +139,19 @@ class Tracer:
         self._spans.on_end(span)
 
 
-def _context(root_id: str, name: str) -> SpanContext:
-    trace, span = (hashlib.sha256(text.encode()).digest() for text in (root_id, name))
-    return SpanContext(int.from_bytes(trace[:16]), int.from_bytes(span[-8:]), False, TraceFlags(TraceFlags.SAMPLED))
+def _context(created: e.Created, name: str) -> SpanContext:
+    trace, span = (hashlib.sha256(text.encode()).digest() for text in (created.root_id, name))
+    caller = trace_context.parse(created.traceparent)
+    trace_id = caller.trace_id if caller else int.from_bytes(trace[:16])
+    return SpanContext(trace_id, int.from_bytes(span[-8:]), False, TraceFlags(TraceFlags.SAMPLED))
+
+
+def _above(created: e.Created) -> SpanContext | None:
+    """Return the span of a run's parent, or else that of its caller."""
+    if created.parent_id:
+        return _context(created, created.parent_id)
+    caller = trace_context.parse(created.traceparent)
+    return SpanContext(caller.trace_id, caller.span_id, True, TraceFlags(caller.flags)) if caller else None
 
 
 def _message(role: str, text: str) -> str:

@@ -31,7 +31,7 @@ def jazz_model() -> Iterator["ScriptedModel"]:
 
     with ScriptedModel() as model:
         yield model
-    assert not model.flaws, "the scripted model refused a request, or its script failed"
+    assert not model.flaws, f"the scripted model refused a request, or its script failed: {model.flaws[0]}"
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import tomli_w
 
+from jazz_workers.agents import hosts
 from jazz_workers.client.sync_client import Client
 from jazz_workers.embedded.server import answers, server_command
 from jazz_workers.embedded.server_binary import server_program
@@ -25,7 +26,7 @@ _PROGRAM = [sys.executable, "-m", "jazz_workers"]
 class Fleet:
     """A context manager, which leaves no process behind. It shares nothing with your own `JAZZ_HOME` or Redis.
 
-    Workers get `env`, and can import whatever this process can.
+    Workers get `env`, and can import whatever this process can. While it is open, `Agent.run` uses it.
     """
 
     def __init__(self, model: ScriptedModel, root: Path | None = None) -> None:
@@ -57,6 +58,8 @@ class Fleet:
         except BaseException:
             self._cleanup.close()
             raise
+        hosts.test_environments.append(self.env)
+        self._cleanup.callback(hosts.test_environments.remove, self.env)
         return self
 
     def __exit__(self, *exc_info: object) -> None:

@@ -5,10 +5,12 @@ import logging
 import secrets
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from jazz_workers.agents import hosts
 from jazz_workers.config.redis_address import Address
 from jazz_workers.config.settings import load_settings
 from jazz_workers.store.redis.broker import delete_namespace
@@ -17,6 +19,7 @@ from jazz_workers.testing.fleet import Fleet
 from jazz_workers.testing.model import ScriptedModel
 from jazz_workers.testing.processes import Process
 from jazz_workers.testing.shared_redis import shared_redis
+from jazz_workers.tools.framework.agent_code import AgentCode
 
 
 class LocalFleet(Fleet):
@@ -31,6 +34,8 @@ class LocalFleet(Fleet):
         super().__init__(model, root)
         self._server = shared_redis()
         self._namespace = f"test-{secrets.token_hex(4)}"
+        self._agents: dict[str, AgentCode] = {}  # by run
+        self._adding = threading.Lock()
         self._surroundings = local_cli.Surroundings()
         self.env |= {"JAZZ_REDIS_URL": self._server.url, "JAZZ_NAMESPACE": self._namespace}
 
@@ -40,6 +45,8 @@ class LocalFleet(Fleet):
         our_log.setLevel(logging.INFO)  # A worker's log has as much as that of a worker process.
         self._cleanup.callback(self._forget_plugins)
         self._cleanup.callback(self._delete_data)
+        hosts.local_fleets[self.home] = self._add_to_workers
+        self._cleanup.callback(hosts.local_fleets.pop, self.home)
         return super().__enter__()
 
     def start_redis(self, *options: str) -> None:
@@ -60,7 +67,21 @@ class LocalFleet(Fleet):
 
         worker = LocalWorker(load_settings(self.env), name, queues, concurrency, self.root / f"{name}.log")
         self._cleanup.callback(worker.kill)
+        for run_id, agent in self._agents.items():
+            worker.add_agent(agent, run_id)
         return worker
+
+    def _add_to_workers(self, agent: AgentCode, run_id: str) -> None:
+        """An `Agent` that a test submits needs no plugin. If the test has started no worker, this starts one."""
+        from jazz_workers.testing.local_worker import LocalWorker
+
+        with self._adding:
+            if not self.workers:
+                self.start_workers(queues=list({"default", agent.definition.options.queue or "default"}))
+            self._agents[run_id] = agent
+            for worker in self.workers.values():
+                if isinstance(worker, LocalWorker) and worker.alive:
+                    worker.add_agent(agent, run_id)
 
     def _delete_data(self) -> None:
         if self._server.is_running:

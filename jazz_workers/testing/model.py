@@ -63,6 +63,11 @@ class ModelRequest:
     def tools(self) -> list[str]:
         return [tool["function"]["name"] for tool in self.body.get("tools", ())]
 
+    @property
+    def system(self) -> str:
+        """The system prompt."""
+        return "".join(self._texts("system"))
+
     def _texts(self, role: str) -> list[str]:
         return [text_of(message) for message in self.body["messages"] if message["role"] == role]
 
@@ -105,7 +110,7 @@ class ScriptedModel:
                 raise ValueError(violation)
             reply = self._scripted(request)
         except BaseException as error:  # What `pytest.fail()` raises is not an `Exception`.
-            self.flaws.append(f"turn {request.turn}: {error!r}")
+            self.flaws.append(f"turn {request.turn}: {type(error).__name__}: {error}")
             return Reply(self.flaws[-1], status=400)
         self._closing.wait(reply.delay)
         return reply

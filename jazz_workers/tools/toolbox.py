@@ -1,10 +1,12 @@
 """All the tools that a worker can reach, and which of them a run gets."""
 
 import asyncio
+import copy
 import re
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.context.offload import RETRIEVE_TOOL
@@ -12,8 +14,8 @@ from jazz_workers.core.journal.entries import Agent
 from jazz_workers.errors import ToolError
 from jazz_workers.store.redis.database import Database
 from jazz_workers.tools.builtin.tool_search import MAX_TOOLS, search_tools
+from jazz_workers.tools.framework.code import Registry
 from jazz_workers.tools.framework.definition import Tool
-from jazz_workers.tools.framework.registry import Registry
 from jazz_workers.tools.mcp.servers import McpServer
 
 #: An agent that lists no more than this many tools gets the schemas of those it names in full, deferred or not.
@@ -32,8 +34,14 @@ class Selection(NamedTuple):
 class Toolbox:
     def __init__(self, settings: Settings, db: Database | None, registry: Registry) -> None:
         self._settings = settings
-        self._registry = registry
+        self._registry: Mapping[str, Tool[..., Any]] = registry
         self.servers = {name: McpServer(name, settings, db) for name in settings.file.mcp}
+
+    def with_own(self, tools: Registry) -> "Toolbox":
+        """Return this toolbox as an agent sees it that brings tools of its own."""
+        view = copy.copy(self)
+        view._registry = ChainMap(tools, cast(Registry, self._registry))
+        return view
 
     async def select(self, agent: Agent) -> Selection:
         """Choose the tools of an agent, in a stable order."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jazz_workers.config.agents import GENERAL, agent_files, load_agent
+from jazz_workers.config.agents import GENERAL, Published, agent_files, load_agent
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.api_models import Report
 from jazz_workers.core.run.approval_policy import RISKS, Risk
@@ -28,9 +28,9 @@ class Allowed:
         self._section = settings.file.serve
         self._roots = [*map(settings.beside_config, self._section.workspaces or ())] or [started_in.resolve()]
 
-    def choices(self) -> Choices:
+    def choices(self, published: Published) -> Choices:
         file = self._settings.file
-        own = [GENERAL, *agent_files(self._settings, _NO_WORKSPACE)]
+        own = [GENERAL, *agent_files(self._settings, _NO_WORKSPACE), *published]
         models = [*file.models, *filter(None, [file.model])] if self._section.models is None else self._section.models
         agents = own if self._section.agents is None else self._section.agents
         return Choices(
@@ -40,21 +40,23 @@ class Allowed:
             approval_policies=list(RISKS[: RISKS.index(self._section.max_approval_policy) + 1]),
         )
 
-    def agent(self, wanted: str | None) -> str:
+    def agent(self, wanted: str | None, published: Published) -> str:
         """Return the path of an agent's file in our home, so that no file of the workspace can take its place."""
-        offered = self.choices().agents
+        offered = self.choices(published).agents
         name = _among("agent", wanted or next(iter(offered), GENERAL), offered)
         return str(agent_files(self._settings, _NO_WORKSPACE).get(name, name))
 
     def model(self, wanted: str | None) -> str | None:
-        return None if wanted is None else _among("model", wanted, self.choices().models)
+        return None if wanted is None else _among("model", wanted, self.choices({}).models)
 
-    def policy(self, wanted: Risk | None, agent: str, workspace: Path) -> Risk:
+    def policy(self, wanted: Risk | None, agent: str, published: Published) -> Risk:
         """Return the approval policy. An agent's own is lowered to the cap, but asking for more is refused."""
         cap = self._section.max_approval_policy
         if wanted and RISKS.index(wanted) > RISKS.index(cap):
             raise NotPermitted(f"approvalPolicy: this server allows up to {cap}")
-        own = wanted or load_agent(self._settings, workspace, agent).options.approval_policy or "read-only"
+        own = (
+            wanted or load_agent(self._settings, _NO_WORKSPACE, agent, published).options.approval_policy or "read-only"
+        )
         return min(own, cap, key=RISKS.index)
 
     def workspace(self, wanted: str | None) -> Path:

@@ -34,6 +34,7 @@ class Saying(Acting):
 
 class Approving(Acting):
     always: bool = False
+    arguments: dict[str, Any] | None = None
 
 
 class Denying(Acting):
@@ -58,6 +59,8 @@ def _type_of(kind: kinds.Kind) -> Any:
             return Annotated[list[str], Field(max_length=kind.max_items_over_http)]
         case kinds.Labels():
             return Metadata
+        case kinds.Json():
+            return dict[str, Any] if kind.is_object else Any
         case kinds.Switch():
             return bool
         case _:

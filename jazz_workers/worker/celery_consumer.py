@@ -1,8 +1,10 @@
 """Celery's consumer, on a thread of its own. Each task hands its run to the worker's event loop and waits."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from celery.concurrency.thread import TaskPool
 from celery.worker.consumer import Consumer as DefaultConsumer
 
 from jazz_workers.dispatch import TASK_NAME, Dispatcher
@@ -18,6 +20,19 @@ class _EagerConsumer(DefaultConsumer):  # type: ignore[misc]
         return conn
 
 
+class _GuestPool(TaskPool):  # type: ignore[misc]
+    """A pool of threads that changes none of the state that Celery keeps for the whole process.
+
+    That state belongs to the application, whose tools may send tasks of its own and wait for their results.
+    """
+
+    task_join_will_block = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.executor = ThreadPoolExecutor(self.limit, initializer=self.app.set_current)
+
+
 class CeleryConsumer:
     def __init__(self, dispatcher: Dispatcher, name: str, queues: Sequence[str], concurrency: int) -> None:
         self._dispatcher = dispatcher
@@ -31,10 +46,9 @@ class CeleryConsumer:
             listener.on_hint(str(run_id))
 
         self._dispatcher.app.task(name=TASK_NAME, shared=False, lazy=False)(task)
-        self._dispatcher.app.set_default()  # The pool's threads look for the task in the default app.
         self._controller = self._dispatcher.app.WorkController(
             hostname=f"jazz@{self._name}",
-            pool_cls="threads",
+            pool_cls=_GuestPool,
             consumer_cls=_EagerConsumer,
             concurrency=self._concurrency,
             queues=self._queues,
@@ -45,6 +59,7 @@ class CeleryConsumer:
         )
 
         def consume() -> None:
+            self._dispatcher.app.set_current()  # That holds for this thread alone.
             try:
                 self._controller.start()
             finally:

@@ -5,7 +5,6 @@ import os
 import socket
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 
 from jazz_workers.config.redis_address import Address
 from jazz_workers.config.settings import Settings
@@ -15,9 +14,6 @@ from jazz_workers.threads import start_thread
 from jazz_workers.worker.intervals import Intervals
 from jazz_workers.worker.list_consumer import ListConsumer
 from jazz_workers.worker.worker import Worker
-
-#: A debugger can hold every thread of the process for as long as a person likes, and that is no death.
-LEASE_MS = 86_400_000
 
 
 class InProcessWorker:
@@ -32,7 +28,7 @@ class InProcessWorker:
         concurrency: int,
         intervals: Intervals,
     ) -> None:
-        self._settings = _with_long_lease(settings)
+        self._settings = settings
         self._address = address
         self._identity = Identity(name, socket.gethostname(), os.getpid(), tuple(queues), concurrency)
         self._intervals = intervals
@@ -65,8 +61,3 @@ class InProcessWorker:
             return await serving
         finally:
             dispatcher.close()
-
-
-def _with_long_lease(settings: Settings) -> Settings:
-    worker = settings.file.worker.model_copy(update={"lease_ms": LEASE_MS})
-    return replace(settings, file=settings.file.model_copy(update={"worker": worker}))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 from jazz_workers.config.settings import Settings
+from jazz_workers.dispatch import share_current_app
 from jazz_workers.tools.framework.registry import import_plugin
 
 log = logging.getLogger(__name__)
@@ -18,5 +19,6 @@ def import_plugins(settings: Settings, on_import: OnImport | None) -> None:
         if on_import:
             on_import(name)
         import_plugin(settings, name)
+    share_current_app()
     if on_import:
         on_import(None)

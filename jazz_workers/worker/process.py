@@ -17,7 +17,7 @@ from jazz_workers.config.redis_address import Address
 from jazz_workers.config.settings import Settings
 from jazz_workers.dispatch import Dispatcher
 from jazz_workers.embedded.server import redis_address
-from jazz_workers.logs import log_to_stderr
+from jazz_workers.logs import log_to_stderr, plugins_may_configure
 from jazz_workers.store.workers.leases import Identity
 from jazz_workers.threads import start_thread
 from jazz_workers.worker.celery_consumer import CeleryConsumer
@@ -60,7 +60,7 @@ class WorkerProcess(Worker):
     def drain(self, grace_s: float | None = None) -> None:
         """The process ends soon after the grace time, even if the event loop is stuck."""
         grace_s = self._grace_s if grace_s is None else grace_s
-        _exit_within(grace_s + RETIRE_TIMEOUT_S + 2, status=1)
+        _exit_within(grace_s + RETIRE_TIMEOUT_S + self._lifespans.max_closing_s + 2, status=1)
         super().drain(grace_s)
 
     def _tick(self) -> None:
@@ -100,10 +100,11 @@ def run_worker(
     on_import: OnImport | None = None,
 ) -> int:
     """Returns the exit status. The process ends soon after, whatever threads its tools have left behind."""
-    log_to_stderr(settings)
+    handler = log_to_stderr(settings)
     faulthandler.enable(STDERR)  # A plugin that crashes the interpreter then leaves its stack in the log.
     _allow_more_files()
-    import_plugins(settings, on_import)
+    with plugins_may_configure(handler):
+        import_plugins(settings, on_import)
     identity = Identity(name, socket.gethostname(), os.getpid(), tuple(queues), concurrency)
 
     async def main() -> str | None:

@@ -6,14 +6,17 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable, Coroutine
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from jazz_workers.config.redis_address import Address
 from jazz_workers.config.settings import Settings
+from jazz_workers.errors import RedisUnavailable
 from jazz_workers.models.catalog.models_dev import keep_fresh
 from jazz_workers.models.providers import Providers
 from jazz_workers.runtime.claims import Claims
 from jazz_workers.runtime.services import Services
+from jazz_workers.store import published_agents
 from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.preflight.check import check_server
 from jazz_workers.store.redis import server
@@ -21,12 +24,14 @@ from jazz_workers.store.redis.database import Database, SendHints
 from jazz_workers.store.stores import Stores
 from jazz_workers.store.workers.leases import Holdings, Identity
 from jazz_workers.threads import ThreadPerCall
-from jazz_workers.tools.framework.registry import load_tools
+from jazz_workers.tools.framework.agent_code import AgentCode
+from jazz_workers.tools.framework.registry import load_code
 from jazz_workers.tools.toolbox import Toolbox
 from jazz_workers.worker.consumer import Consumer
 from jazz_workers.worker.intervals import Intervals
 from jazz_workers.worker.janitor import Janitor
 from jazz_workers.worker.lease import Lease
+from jazz_workers.worker.lifespans import Lifespans
 
 if TYPE_CHECKING:
     from jazz_workers.runtime.tracing import Tracer
@@ -35,6 +40,7 @@ log = logging.getLogger(__name__)
 
 TICK_EVERY_S = 0.1
 RETIRE_TIMEOUT_S = 3
+PUBLISH_EVERY_S = 60
 
 
 class Worker:
@@ -62,13 +68,18 @@ class Worker:
 
         strict = settings.file.durability == "strict"
         db = Database(address, settings.namespace, send_hints, strict=strict)
+        code = load_code(settings)
+        self._of_plugins = [agent.definition.published for agent in code.agents.values() if agent.definition.published]
+        self._lifespans = Lifespans()
         self._services = Services(
             name=identity.name,
             settings=settings,
             stores=Stores(db, settings.file, settings.archive),
             admission=Admission(db, settings.file.budgets),
             providers=Providers(settings),
-            tools=Toolbox(settings, db, load_tools(settings)),
+            tools=Toolbox(settings, db, code.tools),
+            code=code,
+            resources=MappingProxyType(self._lifespans.resources),
             tracer=_tracer(settings, identity.name),
             first_retry_pause_ms=intervals.first_retry_pause_ms,
         )
@@ -86,6 +97,12 @@ class Worker:
             log.warning("%s", warning)
         if warm_up:
             await services.providers.warm_up()
+        try:
+            await self._lifespans.open(services.code.lifespans.values())
+            await self._publish(replace=True)
+        except BaseException:
+            await self._lifespans.close()
+            raise
         services.db.patience_s = math.inf
 
     async def serve(self) -> str | None:
@@ -93,6 +110,7 @@ class Worker:
         services = self._services
         background = (
             self._tick_forever(),
+            self._publish_forever(),
             self._janitor.tidy_forever(),
             keep_fresh(services.settings),
             services.judge.warm_up(),
@@ -105,6 +123,7 @@ class Worker:
         await asyncio.to_thread(self._lease.retire, RETIRE_TIMEOUT_S)
         for chore in chores:
             chore.cancel()
+        await self._lifespans.close()
         await asyncio.gather(services.providers.close(), services.tools.aclose(), services.judge.close())
         await asyncio.wait(chores, timeout=RETIRE_TIMEOUT_S)
         await services.stores.archive.close()
@@ -116,6 +135,15 @@ class Worker:
         else:
             log.info("%s stopped", services.name)
         return services.fault
+
+    def add_agent(self, agent: AgentCode, run_id: str) -> None:
+        """Take an agent of this process, for this run. It blocks until the resources of its modules are open."""
+
+        async def add() -> None:
+            self._services.code.add_caller(agent, run_id)
+            await self._lifespans.open(list(self._services.code.lifespans.values()))
+
+        asyncio.run_coroutine_threadsafe(add(), self._loop).result()
 
     def drain(self, grace_s: float | None = None) -> None:
         """Start no more steps, and give the running ones the grace time to finish. Any thread may call this."""
@@ -188,6 +216,19 @@ class Worker:
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks, timeout=1)
+
+    async def _publish(self, *, replace: bool) -> None:
+        if self._of_plugins:
+            redact = self._services.settings.redact
+            agents = [each.model_copy(update={"instructions": redact(each.instructions)}) for each in self._of_plugins]
+            await published_agents.publish(self._services.db, agents, replace=replace)
+
+    async def _publish_forever(self) -> NoReturn:
+        """Keep the agents' names alive, and bring them back to a Redis that has lost them."""
+        while True:
+            await asyncio.sleep(PUBLISH_EVERY_S)
+            with contextlib.suppress(RedisUnavailable):
+                await self._publish(replace=False)
 
     def _tick(self) -> None:
         """Show that the event loop is alive."""

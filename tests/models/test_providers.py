@@ -131,13 +131,13 @@ def test_a_stream_that_is_cut_or_stalls_is_a_failed_attempt(fleet, at, alias, mo
     attempts = iter([(half, False), (half, True), (Reply("no headers yet", delay=30), True), (Reply("whole"), False)])
     get_model = Providers.get
 
-    async def begin_attempt(providers, section):
+    async def begin_attempt(providers, section, **options):
         reply, stalls = next(attempts)
         server.script = lambda turn: reply
         if stalls:
             server.stalls.set()
             section = section.model_copy(update={"idle_timeout_ms": 200})
-        return await get_model(providers, section)
+        return await get_model(providers, section, **options)
 
     monkeypatch.setattr(Providers, "get", begin_attempt)
     result = (run := fleet.submit(model=alias, stream=True, agent="few")).result(60)

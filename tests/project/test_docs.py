@@ -20,10 +20,12 @@ from jazz_workers.config.workflows import find_workflows
 from jazz_workers.core.api_models import RunInfo
 from jazz_workers.core.journal.entries import Entry, Offered
 from jazz_workers.evals.suite import read_suite
+from jazz_workers.testing import call
 from jazz_workers.tools.framework.definition import Tool
-from jazz_workers.tools.framework.registry import load_tools
+from jazz_workers.tools.framework.registry import load_code
 
 from support import ROOT
+from support.scripts import then_report, use
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 
@@ -88,14 +90,38 @@ def test_every_command_flag_field_and_event_is_described():
 
 def test_every_built_in_tool_is_described_and_marked_if_deferred(settings):
     described = dict(re.findall(r"`(\w+)`(\\\*)?", "".join(re.findall(r"^\| `[^|]*", PAGES["docs/tools.md"], re.M))))
-    assert [name for name, tool in load_tools(settings).items() if described.get(name) != "\\*" * tool.deferred] == []
+    assert [
+        name for name, tool in load_code(settings).tools.items() if described.get(name) != "\\*" * tool.deferred
+    ] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tools.md"])
-def test_the_tool_examples_define_tools(page):
+@pytest.mark.parametrize("example", blocks("docs/tools.md", "python"), ids=["plain", "checked"])
+def test_the_tool_examples_define_tools(example):
     defined = {}
-    exec(blocks(page, "python")[0], defined)
+    exec(example, defined)
     assert isinstance(defined["refund"], Tool) and not defined["refund"].repeatable
+
+
+def test_the_examples_of_agents_and_hooks_define_them():
+    defined = {}
+    for example in [*blocks("docs/agents.md", "python")[1:], *blocks("docs/hooks.md", "python")]:
+        exec(example, defined)
+    assert [defined[name].name for name in ("support", "triage")] == ["support", "triage"]
+
+
+@pytest.mark.parametrize(
+    ("page", "script", "printed"),
+    [
+        ("README.md", then_report(call("refund", order="17", amount=20)), "refunded $20.0 on order 17"),
+        ("docs/agents.md", [use(call("weather", city="Bergen")), '{"city": "Bergen", "umbrella": true}'], "True"),
+    ],
+    ids=["README", "agents"],
+)
+def test_the_first_scripts_run_with_no_redis_and_no_worker(solo, model, page, script, printed):
+    model.script = script
+    command = [sys.executable, "-c", blocks(page, "python")[0]]
+    done = subprocess.run(command, env=solo.env, cwd=solo.workspace, capture_output=True, text=True, timeout=120)
+    assert (done.stdout.strip(), done.stderr) == (printed, "")
 
 
 def test_the_client_example_runs_on_a_fleet(fleet, monkeypatch, capsys):
@@ -114,10 +140,11 @@ def test_the_client_example_runs_on_the_embedded_redis(solo):
     assert (done.stdout.split()[-3:], done.stderr) == (["model_replied", "ended", "done"], "")
 
 
-def test_the_testing_example_passes(jazz_model, request):
+@pytest.mark.parametrize(("place", "name"), [(1, "test_the_agent_reads_the_notes"), (2, "test_the_clerk_counts")])
+def test_the_testing_example_passes(jazz_model, request, place, name):
     defined = {}
-    exec(blocks("docs/python.md", "python")[1], defined)
-    example = defined["test_the_agent_reads_the_notes"]
+    exec(blocks("docs/python.md", "python")[place], defined)
+    example = defined[name]
     example(*map(request.getfixturevalue, inspect.signature(example).parameters))
     assert len(jazz_model.requests) == 2
 

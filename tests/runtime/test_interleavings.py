@@ -92,7 +92,7 @@ class Machine(RuleBasedStateMachine):
 
     # The model and the tools wait until a rule lets them go on.
 
-    async def get(self, section):
+    async def get(self, section, *, brings_key):
         return self
 
     async def complete(self, request, on_delta):

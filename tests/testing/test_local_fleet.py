@@ -191,7 +191,7 @@ def test_pytest_hears_of_its_own_exceptions_in_a_tool(tmp_path):
 
 
 def test_the_manuals_example_of_an_approval_passes(request, monkeypatch):
-    source = re.findall("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[2]
+    source = re.findall("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[3]
     module = ModuleType("manual_example")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(source, vars(module))

@@ -9,7 +9,7 @@ from jazz_workers.config.settings import load_settings
 from jazz_workers.core.journal import entries as e
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.invocation import describe, invoke
-from jazz_workers.tools.framework.registry import load_tools
+from jazz_workers.tools.framework.registry import load_code
 
 #: The parts of a context that need a run or Redis. A tool that uses one is tested on a fleet.
 NO_FLEET = dict.fromkeys(
@@ -21,7 +21,7 @@ class Bench:
     """Calls a built-in tool as the runtime does, with the proposal and the act as two steps."""
 
     def __init__(self, settings, workspace):
-        self._tools = load_tools(settings)
+        self._tools = load_code(settings).tools
         self.ctx = BuiltinContext(call_id="c", workspace=workspace, settings=settings, created=None, **NO_FLEET)
         self.as_agent()
 

@@ -16,4 +16,4 @@ def test_json_logs_name_the_run(fleet, model):
     [worker] = fleet.start_workers()
     result = fleet.submit().result(60)
     [raised] = [line for line in map(json.loads, worker.log.splitlines()) if "exception" in line]
-    assert raised["runId"] == result.run_id and "KeyError" in raised["exception"] and raised["level"] == "info"
+    assert raised["runId"] == result.run_id and "KeyError" in raised["exception"] and raised["level"] == "error"

@@ -1,9 +1,11 @@
 """`jazz-workers approvals ...`"""
 
+import json
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from jazz_workers.cli import flags
 from jazz_workers.cli.connect import with_client
 from jazz_workers.cli.ui import output
 from jazz_workers.errors import ApprovalNotFound
@@ -67,12 +69,14 @@ def show(approval_id: ApprovalId, as_json: output.Json = False) -> None:
 def approve(
     approval_id: ApprovalId,
     always: Annotated[bool, Option("--always", help="Also grant this tool or command for the conversation.")] = False,
+    arguments: Annotated[str | None, Option(metavar="JSON", help="Run the call with these arguments instead.")] = None,
     as_json: output.Json = False,
 ) -> None:
     """Let a call run. A second decision fails, and names the first."""
 
     async def decide(client: "AsyncClient") -> None:
-        approval = await client.approve(approval_id, always=always)
+        corrected = None if arguments is None else flags.read_json("--arguments", arguments) or {}
+        approval = await client.approve(approval_id, always=always, arguments=corrected)
         if always and approval.grants:
             output.notice(f"granted: {', '.join(approval.grants)}")
         elif always:
@@ -129,6 +133,8 @@ def _state_of(approval: "Approval") -> str:
     if approval.decided_at is None:
         return f"pending until {approval.expires_at.astimezone():%Y-%m-%d %H:%M}"
     why = f": {approval.reason}" if approval.reason else ""
+    if approval.corrected_arguments is not None:
+        why = f", with the arguments {json.dumps(approval.corrected_arguments, ensure_ascii=False)}"
     return f"{approval.status} by {approval.decided_by} at {approval.decided_at.astimezone():%Y-%m-%d %H:%M:%S}{why}"
 
 

@@ -21,7 +21,7 @@ def chat(
     if not output.can_ask():
         raise InputError("chat needs a terminal; from a script, use `jazz-workers run --conversation ID`")
 
-    from jazz_workers.cli.ui.chat import Chat
+    from jazz_workers.cli.ui.chat import converse
 
     options |= {
         "max_cost_usd": max_cost_usd,
@@ -31,4 +31,4 @@ def chat(
         "urgent": True,
     }
 
-    with_client(lambda client: Chat(client, options).converse())
+    with_client(lambda client: converse(client, options))

@@ -1,6 +1,7 @@
 """`jazz-workers runs ...`"""
 
 import contextlib
+import json
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -239,3 +240,17 @@ def export(run_id: flags.RunId) -> None:
             output.print_json(line)
 
     with_run(run_id, write)
+
+
+@app.command()
+def request(
+    run_id: flags.RunId,
+    at: Annotated[int, Option(metavar="N", help="The iteration, counted from 1.")],
+    as_json: Annotated[bool, Option("--json", help="Print it on one line.")] = False,
+) -> None:
+    """Print what the model was sent at one iteration, as JSON."""
+    sent = with_run(run_id, lambda _, run: run.request(at)).as_json()
+    if as_json:
+        output.print_json(sent)
+    else:
+        output.print_text(json.dumps(sent, indent=2, ensure_ascii=False))

@@ -52,4 +52,9 @@ def _queues_of_agents(settings: "Settings") -> list[str]:
     for name in agent_files(settings, Path.cwd()):
         with contextlib.suppress(ConfigError):  # Whoever names a broken agent gets its error.
             queues.add(load_agent(settings, Path.cwd(), name).options.queue or "default")
+    if settings.file.plugins:
+        from jazz_workers.tools.framework.registry import load_code
+
+        with contextlib.suppress(ConfigError):  # The worker says what is wrong with a plugin.
+            queues.update(agent.definition.options.queue or "default" for agent in load_code(settings).agents.values())
     return sorted(queues)

@@ -15,10 +15,10 @@ from jazz_workers.cli.ui.follow import run_to_end
 from jazz_workers.cli.ui.live_display import ModelMarkdown
 from jazz_workers.cli.ui.progress import Progress
 from jazz_workers.cli.ui.prompts import Interrupted
+from jazz_workers.client.admin.agents import trial_run
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
-from jazz_workers.client.validation import build_run
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.labels import count, total_cost, totals_of
@@ -45,15 +45,19 @@ class _History(FileHistory):
         super().store_string(self._redact(string))
 
 
+async def converse(client: AsyncClient, options: SubmitOptions) -> None:
+    trial = await trial_run(client, options)  # A wrong flag is an error before the first prompt.
+    await Chat(client, options, trial.agent.model).converse()
+
+
 class Chat:
-    def __init__(self, client: AsyncClient, options: SubmitOptions) -> None:
+    def __init__(self, client: AsyncClient, options: SubmitOptions, model: str | None) -> None:
         settings = settings_of(client)
-        trial, _ = build_run(settings, "hello", options)  # A wrong flag is an error before the first prompt.
         self._client = client
         self._options = options
         self._console = Console()
         self._conversation = options.get("conversation") or _new_id()
-        self._model = trial.agent.model
+        self._model = model
         self._aliases = settings.file.models
         self._prompt: PromptSession[str] = PromptSession(
             history=_History(settings),

@@ -15,8 +15,8 @@ EVENT_KINDS = {
     "text": {"text_delta", "model_replied", "interim_answer"},
     "reasoning": {"reasoning_delta", "model_replied"},
     "usage": {"model_replied", "model_lost", "summarized", "judged"},
-    "approval": {"approval_asked", "approval_decided"},
-    "subagent": {"child_spawned", "child_ended", "child_resumed"},
+    "approval": {"approval_asked", "approval_decided", "verdict"},
+    "subagent": {"child_spawned", "child_ended", "child_resumed", "handed_off"},
     "context": {
         "summary_asked",
         "compaction_started",

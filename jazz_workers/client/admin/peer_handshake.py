@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import session_of
 from jazz_workers.client.validation import check_options, find_workspace
-from jazz_workers.config.agents import load_agent
+from jazz_workers.config.agents import check_agent
 from jazz_workers.config.field_types import check_url
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
@@ -56,7 +56,7 @@ async def invite(client: AsyncClient, guest: Guest, *, url: str | None, expires:
     url = url or session.settings.file.serve.url
     if not url:
         raise InputError("say where the peer can reach `serve`: with --url, or url under [serve]")
-    load_agent(session.settings, Path(guest.workspace), guest.agent)  # It raises now, and not at the first question.
+    check_agent(session.settings, Path(guest.workspace), guest.agent)  # It raises now, and not at the first question.
     base_url = _check_base_url(url)
     secret = await Peers(session.db).invite(guest, parse_duration_ms(expires))
     return f"{base_url}/peers/invite#{secret}"

@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.connection import connection_of, session_of
-from jazz_workers.client.validation import build_run
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.core.journal.entries import Agent, Tier
 from jazz_workers.errors import InputError, RunNotFound
@@ -49,7 +48,7 @@ class GuestQuestions:
             "on_approval": "deny",
             "approval_policy": "read-only",
         }
-        created, arrival = build_run(connection.settings, question, options)
+        created, arrival = await connection.build(question, options | {"detach": True})
         created = created.model_copy(update={"agent": self._narrowed(created.agent)})
         run = await connection.start(created, arrival, detach=True)
         if run.id == created.run_id:
@@ -72,7 +71,8 @@ class GuestQuestions:
         tier = self._guest.tier
         tools = tuple(tool for tool in _TOOLS[tier] if any(fnmatchcase(tool, glob.lower()) for glob in patterns))
         instructions = f"{agent.instructions}\n\nThe question is from {self.name}, an outsider."
-        return agent.model_copy(update={"tools": tools, "allow": (), "tier": tier, "instructions": instructions})
+        rights = {"tools": tools, "tool_objects": (), "handoffs": (), "allow": (), "tier": tier}
+        return agent.model_copy(update=rights | {"instructions": instructions})
 
 
 async def authenticate(client: AsyncClient, token: str) -> GuestQuestions | None:

@@ -10,9 +10,8 @@ from zoneinfo import ZoneInfo
 
 from jazz_workers.client.admin.workflows import build_workflow_run, load_workflow, stored_name, summaries_by_id
 from jazz_workers.client.async_client import AsyncClient
-from jazz_workers.client.connection import connection_of, session_of
+from jazz_workers.client.connection import Connection, connection_of, session_of
 from jazz_workers.client.validation import find_workspace
-from jazz_workers.config.settings import Settings
 from jazz_workers.config.workflows import Workflow, find_workflows
 from jazz_workers.core.api_models import Report, RunSummary, moment
 from jazz_workers.core.schedule.cron import Schedule, times_after
@@ -73,7 +72,8 @@ async def list_workflows(client: AsyncClient, workspace: str | None) -> list[Wor
         else:
             files[name] = found
     stored = await Schedules(session.db).all()
-    return [_describe(session.settings, name, files.get(name), stored.get(name)) for name in sorted({*files, *stored})]
+    names = sorted({*files, *stored})
+    return [await _describe(connection_of(client), name, files.get(name), stored.get(name)) for name in names]
 
 
 async def schedule(client: AsyncClient, name: str, workspace: str | None) -> WorkflowInfo:
@@ -81,7 +81,7 @@ async def schedule(client: AsyncClient, name: str, workspace: str | None) -> Wor
     session, router = await connection_of(client).open()
     folder = find_workspace(workspace)
     workflow = load_workflow(session.settings, folder, name)
-    new = _schedule_of(session.settings, folder, workflow)
+    new = await _schedule_of(connection_of(client), folder, workflow)
     schedules = Schedules(session.db)
     old = await schedules.get(new.name)
     next_ms = await schedules.put(new)
@@ -90,7 +90,7 @@ async def schedule(client: AsyncClient, name: str, workspace: str | None) -> Wor
     await router.warn_if_unserved(new.run.agent.queue)
     if new.run.deliver:
         await router.check_delivery(new.run)
-    return _describe(session.settings, new.name, workflow, Stored(new, next_ms, None, None))
+    return await _describe(connection_of(client), new.name, workflow, Stored(new, next_ms, None, None))
 
 
 async def unschedule(client: AsyncClient, name: str) -> str:
@@ -102,27 +102,27 @@ async def unschedule(client: AsyncClient, name: str) -> str:
     return name
 
 
-def _schedule_of(settings: Settings, workspace: Path, workflow: Workflow) -> Schedule:
+async def _schedule_of(connection: Connection, workspace: Path, workflow: Workflow) -> Schedule:
     own = workflow.options
     if not own.schedule:
         raise ConfigError(
             f'{workflow.path} has no schedule: add one, as in schedule: "0 9 * * 1-5" or schedule: every 15m'
         )
-    created, _ = build_workflow_run(settings, workspace, workflow)
+    created, _ = await build_workflow_run(connection, workspace, workflow)
     return Schedule(
         name=workflow.name,
         rule=own.schedule,
-        timezone=own.timezone or settings.timezone,
+        timezone=own.timezone or connection.settings.timezone,
         catch_up_ms=own.max_catch_up_age * 1000 if own.catch_up_on_startup else 0,
         may_overlap=own.overlap == "allow",
-        run=created.model_copy(update={"run_id": "", "root_id": ""}),
+        run=created.model_copy(update={"run_id": "", "root_id": "", "traceparent": None}),
     )
 
 
-def _describe(settings: Settings, name: str, file: Workflow | None, stored: Stored | None) -> WorkflowInfo:
+async def _describe(connection: Connection, name: str, file: Workflow | None, stored: Stored | None) -> WorkflowInfo:
     rule: str | None
     if stored:
-        state = "changed since scheduled" if file and _has_changed(settings, file, stored) else "scheduled"
+        state = "changed since scheduled" if file and await _has_changed(connection, file, stored) else "scheduled"
         rule = stored.schedule.rule
         zone = stored.schedule.timezone
         times = chain([stored.next_ms], times_after(rule, zone, stored.next_ms))
@@ -130,7 +130,7 @@ def _describe(settings: Settings, name: str, file: Workflow | None, stored: Stor
         assert file
         state = "not scheduled"
         rule = file.options.schedule
-        zone = file.options.timezone or settings.timezone
+        zone = file.options.timezone or connection.settings.timezone
         times = chain(times_after(rule, zone, round(time.time() * 1000)) if rule else ())
     next_times = [datetime.fromtimestamp(at_ms // 1000, ZoneInfo(zone)) for at_ms in islice(times, MAX_NEXT_TIMES)]
     return WorkflowInfo(
@@ -144,9 +144,9 @@ def _describe(settings: Settings, name: str, file: Workflow | None, stored: Stor
     )
 
 
-def _has_changed(settings: Settings, file: Workflow, stored: Stored) -> bool:
+async def _has_changed(connection: Connection, file: Workflow, stored: Stored) -> bool:
     try:
-        today = _schedule_of(settings, Path(stored.schedule.run.workspace), file)
+        today = await _schedule_of(connection, Path(stored.schedule.run.workspace), file)
     except JazzError:
         return True
     formats: dict[str, Any] = {"format": True, "run": {"format"}}

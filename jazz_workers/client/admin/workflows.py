@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
-from jazz_workers.client.connection import connection_of, session_of
+from jazz_workers.client.connection import Connection, connection_of, session_of
 from jazz_workers.client.session import Session
-from jazz_workers.client.validation import build_run, find_workspace
+from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import agent_files
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
@@ -54,8 +54,8 @@ def load_workflow(settings: Settings, workspace: Path, name: str) -> Workflow:
     return found
 
 
-def build_workflow_run(
-    settings: Settings, workspace: Path, workflow: Workflow, on_approval: str | None = None
+async def build_workflow_run(
+    connection: Connection, workspace: Path, workflow: Workflow, on_approval: str | None = None
 ) -> tuple[Created, Arrival]:
     """Describe a run of a workflow. The placeholders of its prompt are not filled in yet."""
     own = workflow.options
@@ -63,7 +63,7 @@ def build_workflow_run(
     for other in set(own.deliver) - {address}:
         log.warning("%s: nothing is sent to %r, since deliver takes one SERVICE:CHAT", workflow.path, other)
     # Jazz calls its built-in agent `default`.
-    is_built_in = own.agent == "default" and own.agent not in agent_files(settings, workspace)
+    is_built_in = own.agent == "default" and own.agent not in agent_files(connection.settings, workspace)
     options: SubmitOptions = {
         **own.as_keywords(),
         "agent": None if is_built_in else own.agent,
@@ -72,7 +72,7 @@ def build_workflow_run(
         "on_approval": on_approval or own.on_approval or ("wait" if address else "deny"),
         "deliver": address,
     }
-    created, arrival = build_run(settings, workflow.prompt, options)
+    created, arrival = await connection.build(workflow.prompt, options)
     return created, replace(arrival, workflow=workflow.name)
 
 
@@ -83,7 +83,7 @@ async def run_now(
     session = await session_of(client)
     folder = find_workspace(workspace)
     workflow = load_workflow(session.settings, folder, name)
-    created, arrival = build_workflow_run(session.settings, folder, workflow, on_approval)
+    created, arrival = await build_workflow_run(connection_of(client), folder, workflow, on_approval)
     zone = ZoneInfo(workflow.options.timezone or session.settings.timezone)
     rows = await _history(session, workflow.name, 100)
     last_run_at = next((row.at.astimezone(zone) for row in rows if row.run_id), None)

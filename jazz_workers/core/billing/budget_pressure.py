@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from jazz_workers.core.journal.entries import Pressure
+from jazz_workers.core.model.request import Message
 from jazz_workers.core.run.state import RunState
 
 CONSOLIDATE_AT = 0.7
@@ -25,6 +26,10 @@ def pressure_on(run: RunState, budgets_used: Mapping[Literal["cost", "tokens"], 
     }
     limit, share = max([*used.items(), *budgets_used.items()], key=lambda pair: pair[1])
     return Pressure.model_validate({"limit": limit, "final": share >= FINISH_AT}) if share >= CONSOLIDATE_AT else None
+
+
+def with_nudge(messages: list[Message], pressure: Pressure | None) -> list[Message]:
+    return [*messages, {"role": "user", "content": nudge(pressure)}] if pressure else messages
 
 
 def nudge(pressure: Pressure) -> str:

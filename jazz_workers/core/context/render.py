@@ -28,6 +28,7 @@ from jazz_workers.core.context.transcript import Cycle, Item, Note
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.request import PHASE_EXTRA, Message, Request
 from jazz_workers.core.run.state import RunState
+from jazz_workers.core.run.typed_output import strict_form
 
 #: A new tool voids the provider's cache. So the schema of the retrieval tool is held back until it is needed only in a
 #: window smaller than this.
@@ -116,11 +117,14 @@ class View:
         for part in self.parts:
             messages += part.rendered.messages
         thread = created.run_id if created.parent_id else created.conversation_id or created.run_id
+        schema = created.agent.output_schema if self._prepared.output_by == "format" else None
         return Request(
             messages,
             self._head.tools,
             created.agent.reasoning if profile.reasons else None,
             context_window=profile.context_window,
+            reply_schema=schema and strict_form(schema),
+            settings=created.agent.model_settings | created.model_settings,
             cache_key=_digest(thread) if profile.prompt_cache == "key" else None,
             breakpoints=self._breakpoints() if profile.prompt_cache == "breakpoints" else (),
         )

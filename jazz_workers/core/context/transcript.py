@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from jazz_workers.core.context.offload import Marks
@@ -30,6 +29,38 @@ class CallState:
     pauses: list[e.ToolPaused] = field(default_factory=list)
     paused_until_ms: int | None = None
     shed_bytes: int = 0  # of its result's text, which a snapshot has left out
+    started_ms: int = 0  # when it last started
+    starts: int = 0
+    verdict: e.Verdict | None = None  # of the `before_tool` hooks, on the model's arguments or else on the correction
+    correction: e.ApprovalDecided | None = None  # the latest approval that came with arguments of its own
+    new_arguments: str | None = None  # from a hook or an approver
+
+    @property
+    def arguments(self) -> str:
+        """The arguments with which the call runs."""
+        return self.new_arguments or self.call.arguments
+
+    @property
+    def parsed_arguments(self) -> dict[str, Any]:
+        arguments: dict[str, Any] = json.loads(self.arguments)
+        return arguments
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether it may have had its effect, and no one will report that."""
+        return bool(self.started and not self.running and not self.started.repeatable)
+
+    def apply_verdict(self, verdict: e.Verdict) -> None:
+        self.verdict = verdict
+        self.new_arguments = verdict.replacement or self.new_arguments
+
+    def apply_decision(self, decided: e.ApprovalDecided, messages: int) -> None:
+        self.decided = decided
+        self.decided_after_messages = messages
+        if decided.arguments:  # The hooks have yet to see these.
+            self.correction = decided
+            self.new_arguments = decided.arguments
+            self.verdict = None
 
     @property
     def out_of_money(self) -> e.Ended | None:
@@ -47,12 +78,10 @@ class CallState:
             return "answer" if self.asked.is_question else "approval"
         return None
 
-    @cached_property
+    @property
     def signature(self) -> str:
         """A hash that is equal for two calls of one tool with the same arguments, in whatever order."""
-        return hashlib.sha256(
-            json.dumps([self.call.name, self.call.parsed_arguments], sort_keys=True).encode()
-        ).hexdigest()
+        return hashlib.sha256(json.dumps([self.call.name, self.parsed_arguments], sort_keys=True).encode()).hexdigest()
 
 
 @dataclass
@@ -73,6 +102,7 @@ class Note:
     from_user: bool = False
     images: tuple[e.Image, ...] = ()
     is_relayed: bool = False
+    is_checked: bool = False  # the `input` hooks have let it pass
     memo: Any = field(default=None, compare=False, repr=False)
 
 
@@ -122,6 +152,13 @@ class Transcript:
         if cut is None:
             return list(range(-len(self.past), len(self.history)))
         return [*cut.pinned, *range(cut.keep_from, len(self.history))]
+
+    def reword(self, note: Note, text: str, *, with_images: bool) -> None:
+        """Change a message that the model has not seen."""
+        note.text = text
+        note.images = note.images if with_images else ()
+        note.memo = None
+        self.revision += 1
 
     def keep(self, result: e.ToolResult, where: Kept) -> None:
         """Remember a result, so that it can be retrieved later."""

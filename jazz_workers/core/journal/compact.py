@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from jazz_workers.core.journal import entries as e
 
 #: The fields that are the same in many runs, by the kind of their entry. One that is short stays where it is.
-_SHAREABLE = {"created": ("agent",), "prepared": ("system_prompt", "tools", "deferred")}
+_SHAREABLE = {"created": ("agent",), "handed_off": ("agent",), "prepared": ("system_prompt", "tools", "deferred")}
 MIN_SHARED_BYTES = 200
 _HAS_SHARED = '{"shared":'
 

@@ -16,12 +16,13 @@ from pydantic import Field, TypeAdapter
 
 from jazz_workers.core.billing.accounts import Account
 from jazz_workers.core.billing.money import Spend
+from jazz_workers.core.choices import HookPoint as HookPoint
 from jazz_workers.core.choices import OnApproval as OnApproval
 from jazz_workers.core.choices import OnMessage as OnMessage
 from jazz_workers.core.choices import Reasoning as Reasoning
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.run.approval_policy import Proposal, Risk
-from jazz_workers.core.value import StoredValue, stored_as
+from jazz_workers.core.value import StoredValue, added_in_format_2, stored_as
 
 FORMAT = 2
 OPERATOR = "operator"
@@ -36,7 +37,12 @@ Decision = Literal["approved", "denied", "answered", "expired"]
 #: Which results give way to a pointer: those older than the live cycles, or those that the judge finds of no more use.
 Offloading = Literal["age", "relevance"]
 #: Why a reply that makes no call is not the answer either.
-AnswerFlaw = Literal["cut_off", "call_as_text"]
+AnswerFlaw = Literal["cut_off", "call_as_text", "invalid_output", "rejected"]
+#: `invalid` is for an answer that does not fit its type, and `failed` for a hook that raised or timed out.
+VerdictOutcome = Literal["passed", "asked", "rejected", "invalid", "failed"]
+ByHook = Literal["replaced", "rejected", "failed"]
+#: How a model gives a typed answer: in its provider's own format for replies, or as the arguments of a call.
+OutputBy = Literal["format", "tool"]
 CompactionReason = Literal["window", "overflow", "asked"]
 Tier = Literal["none", "public", "internal", "private"]
 #: The caller's own labels, by which a run can be found.
@@ -53,6 +59,15 @@ class RunLimits(StoredValue):
     timeout_ms: int | None = None
 
 
+class HookName(StoredValue):
+    """Names a hook. A worker looks for it first among those of the `Agent` that brought it, and then in its plugins."""
+
+    name: str
+    agent: str
+    #: Whether it is an ancestor's. It then sees calls, results and users' messages, but not the task or the answer.
+    is_inherited: bool = False
+
+
 class Agent(StoredValue):
     """An agent's text and names. Endpoints and keys come only from a worker's own settings."""
 
@@ -66,13 +81,37 @@ class Agent(StoredValue):
     max_context_tokens: int | None = None
     live_cycles: int = 1
     #: Whether older results wait until there are enough of them, and do not leave as each cycle stops being live.
-    offloads_in_batches: bool = Field(False, exclude_if=lambda in_batches: not in_batches)
+    offloads_in_batches: bool = added_in_format_2(False)
     offload: Offloading = "age"
     memory: bool = False
     sandbox: bool = False
     sandbox_network: bool = False
     allow: tuple[str, ...] = ()  # standing grants
     tier: Tier | None = None  # if it answers a peer
+    output_schema: dict[str, Any] | None = None
+    model_settings: dict[str, Any] = added_in_format_2({})
+    hooks: tuple[HookName, ...] = added_in_format_2(())
+    handoffs: tuple[str, ...] = added_in_format_2(())
+    #: The tools that a sub-agent lists and does not get, because its parent lacks them.
+    withheld_tools: tuple[str, ...] = added_in_format_2(())
+    #: Those of its tools that were given as objects. It does not run on a worker that lacks one.
+    tool_objects: tuple[str, ...] = added_in_format_2(())
+    #: The `Agent` objects that a worker must have, for their instructions or their types.
+    agent_objects: tuple[str, ...] = added_in_format_2(())
+    #: Whether a function has yet to give the text that goes before `instructions`.
+    computes_instructions: bool = added_in_format_2(False)
+
+    @property
+    def needs_format_2(self) -> bool:
+        """Whether a worker of format 1 would overlook something that this agent relies on."""
+        return bool(
+            self.output_schema is not None
+            or self.model_settings
+            or self.hooks
+            or self.handoffs
+            or self.tool_objects
+            or self.agent_objects
+        )
 
 
 class ToolSpec(StoredValue):
@@ -133,10 +172,15 @@ class Created(StoredValue):
     #: Set for a run that asks no model. A reminder's prompt is its answer, and a command's prompt is its one call.
     run_kind: Annotated[Literal["reminder", "command"] | None, stored_as("errand")] = None
     wakes: int = 0  # how many wake triggers in a row led to it
-    metadata: Metadata = Field(default_factory=dict, exclude_if=lambda metadata: not metadata)
+    metadata: Metadata = added_in_format_2({})
+    context: str | None = None  # JSON for tools and hooks, which the model never sees
+    model_settings: dict[str, Any] = added_in_format_2({})  # which go over the agent's
+    #: Whether the caller named no workspace. The folder then matters only to an agent whose tools touch files.
+    workspace_is_implied: bool = added_in_format_2(False)
+    traceparent: str | None = None  # of the caller's span, in the form of W3C Trace Context
     #: How its journal is written. A run that another one creates has that one's format, so an older client that
     #: follows a run can read its whole family.
-    format: int = Field(1, exclude_if=lambda number: number == 1)
+    format: int = added_in_format_2(1)
 
 
 class Claimed(StoredValue):
@@ -159,6 +203,9 @@ class Prepared(StoredValue):
     summarizer: ModelProfile | None = None
     summarizers: tuple[str, ...] | None = None  # the agent's own summarizer and its fallbacks, if it has any
     judging: tuple[JudgeUse, ...] = ()  # what the judge does here by itself, or is offered for
+    hook_points: tuple[HookPoint, ...] = added_in_format_2(())  # at which the agent has hooks
+    output_by: OutputBy | None = None
+    instructions: str | None = None  # if the agent's function has just given them
 
 
 class Pressure(StoredValue):
@@ -191,6 +238,8 @@ class ModelReplied(StoredValue):
     prefix_hash: Annotated[str | None, stored_as("seal")] = None
     spend: Spend
     bytes_per_token: float | None = None  # as calibrated on this reply's usage
+    #: Whether its text and reasoning are kept from followers, because no `output` hook has seen them.
+    is_withheld: bool = added_in_format_2(False)
 
 
 class ModelFailed(StoredValue):
@@ -218,6 +267,8 @@ class ToolStarted(StoredValue):
     proposal: Proposal
     repeatable: bool
     idempotency_key: str
+    #: Set if the tool has a `check`. From this long after the start, its word that nothing happened is believed.
+    settles_after_ms: int | None = None
 
     @property
     def is_harmless(self) -> bool:
@@ -248,6 +299,9 @@ class ToolResult(StoredValue):
     invites: JudgeUse | None = None  # a large search invites a triage, and an edit a verification
     misses: tuple[Miss, ...] = ()
     exit_status: int | None = None  # of a shell command
+    is_settled: bool = added_in_format_2(False)  # the call was interrupted, and this is what its tool's `check` found
+    #: What the `after_tool` hooks did to it, if anything. What they were given is not stored.
+    by_hook: ByHook | None = None
 
 
 class ToolFinished(ToolResult):
@@ -263,7 +317,7 @@ class ToolFinishedLate(ToolResult):
 
 
 class ToolPaused(StoredValue):
-    """A repeatable call waits without a worker, and is then started again, with this note."""
+    """A call waits without a worker. A repeatable one then starts again with this note, and another is checked."""
 
     kind: Literal["tool_paused"] = "tool_paused"
     call_id: str
@@ -283,6 +337,7 @@ class ApprovalAsked(StoredValue):
     proposal: Proposal
     expires_in_ms: int
     is_question: bool = False
+    parameters: dict[str, Any] | None = None  # the schema that corrected arguments must fit
 
 
 class ApprovalDecided(StoredValue):
@@ -293,6 +348,31 @@ class ApprovalDecided(StoredValue):
     decision: Decision
     text: str = ""
     principal: str
+    arguments: str | None = None  # if the approver has corrected them
+
+
+class Verdict(StoredValue):
+    """What the hooks of one point have said together, so that no later worker asks them again.
+
+    At `input` it is about the oldest message that has had none, and at `output` about the latest reply, whose type has
+    been checked too. That of `after_tool` is part of the call's result.
+    """
+
+    kind: Literal["verdict"] = "verdict"
+    point: HookPoint
+    outcome: VerdictOutcome = "passed"
+    hook: str | None = None  # the last one that did more than let it pass
+    reason: str = ""
+    replacement: str | None = None  # of the message, the arguments or the answer
+    call_id: str | None = None
+
+
+class HandedOff(StoredValue):
+    """Another agent takes over, once the calls of the latest reply all have their results."""
+
+    kind: Literal["handed_off"] = "handed_off"
+    agent: Agent
+    needs_folder: bool = True
 
 
 class ChildSpawned(StoredValue):
@@ -585,6 +665,8 @@ Entry = (
     | InterimAnswer
     | ApprovalAsked
     | ApprovalDecided
+    | Verdict
+    | HandedOff
     | ChildSpawned
     | ChildEnded
     | ChildResumed

@@ -1,12 +1,18 @@
 """Events: the public face of journal entries. An entry may change shape with the format; an event may not."""
 
+import json
 from datetime import datetime
-from typing import Any, assert_never
+from typing import TYPE_CHECKING, Any, assert_never
+
+from pydantic.alias_generators import to_pascal
 
 from jazz_workers.core.api_models import Report, moment
 from jazz_workers.core.billing.money import Spend, to_usd
 from jazz_workers.core.journal import entries as e
 from jazz_workers.errors import InputError
+
+if TYPE_CHECKING:
+    from jazz_workers.core.journal.typed_events import Fields
 
 
 class Event(Report):
@@ -17,6 +23,14 @@ class Event(Report):
     type: str
     at: datetime
     data: dict[str, Any]
+
+    @property
+    def typed(self) -> "Fields":
+        """The same fields in snake_case, on the class of `jazz_workers.events` that is named for the type."""
+        from jazz_workers.core.journal import typed_events
+
+        fields: type[Fields] = getattr(typed_events, to_pascal(self.type))
+        return fields.model_validate(self.data)
 
     def as_json(self) -> dict[str, Any]:
         fields = super().as_json()
@@ -56,6 +70,8 @@ def _data(entry: e.Entry) -> dict[str, Any]:
             return {"iteration": entry.iteration, **sent}
         case e.ModelReplied():
             said = {"text": entry.text, "reasoning": entry.reasoning, "cutOff": entry.cut_off}
+            if entry.is_withheld:
+                said |= {"text": "", "reasoning": ""}
             calls = [{"id": call.id, "name": call.name, "arguments": call.parsed_arguments} for call in entry.calls]
             return {"iteration": entry.iteration, **said, "toolCalls": calls, "usage": _usage(entry.spend)}
         case e.ModelFailed():
@@ -71,7 +87,8 @@ def _data(entry: e.Entry) -> dict[str, Any]:
                 "repeatable": entry.repeatable,
             }
         case e.ToolFinished() | e.ToolFinishedLate():
-            return {"id": entry.call_id, "name": entry.name, "outcome": entry.outcome, "result": entry.text}
+            ended = {"outcome": entry.outcome, "settled": entry.is_settled, "byHook": entry.by_hook}
+            return {"id": entry.call_id, "name": entry.name, **ended, "result": entry.text}
         case e.ToolPaused():
             return {"id": entry.call_id, "forMs": entry.for_ms}
         case e.InterimAnswer():
@@ -81,7 +98,16 @@ def _data(entry: e.Entry) -> dict[str, Any]:
             return {"approvalId": entry.approval_id, "id": entry.call_id, "name": entry.name, **shown}
         case e.ApprovalDecided():
             said = {"decision": entry.decision, "text": entry.text, "principal": entry.principal}
-            return {"approvalId": entry.approval_id, **said}
+            return {
+                "approvalId": entry.approval_id,
+                **said,
+                "arguments": entry.arguments and json.loads(entry.arguments),
+            }
+        case e.Verdict():
+            said = {"outcome": entry.outcome, "reason": entry.reason, "replacement": entry.replacement}
+            return {"point": entry.point, "id": entry.call_id, "hook": entry.hook, **said}
+        case e.HandedOff():
+            return {"agent": entry.agent.name}
         case e.ChildSpawned():
             return {"id": entry.call_id, "childId": entry.child_id, "name": entry.name, "isJob": entry.is_job}
         case e.ChildResumed():

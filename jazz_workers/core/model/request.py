@@ -25,6 +25,7 @@ class Request:
     breakpoints: tuple[int, ...] = ()  # the messages up to which the provider is to cache
     settings: dict[str, Any] = field(default_factory=dict)  # such as the temperature
 
+    api_key: str | None = field(default=None, repr=False)  # in place of the worker's own
     # These differ by server, and are set on the way to it.
     api: Api | None = None  # None leaves it to LiteLLM
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"

@@ -46,6 +46,21 @@ class StartCall:
 
 
 @dataclass(frozen=True)
+class ReviewMessage:
+    """Show a user's message to the `input` hooks."""
+
+    text: str
+    is_task: bool
+
+
+@dataclass(frozen=True)
+class ReviewAnswer:
+    """Check an answer against its type, and show it to the `output` hooks."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Interrupt:
     """Tell the running steps to stop, and wait for what they report."""
 
@@ -57,4 +72,15 @@ class Wait:
     until_ms: int | None = None
 
 
-Action = Write | Prepare | ChangeSummarizer | AskModel | AskForSummary | StartCall | Interrupt | Wait
+Action = (
+    Write
+    | Prepare
+    | ChangeSummarizer
+    | AskModel
+    | AskForSummary
+    | StartCall
+    | ReviewMessage
+    | ReviewAnswer
+    | Interrupt
+    | Wait
+)

@@ -1,4 +1,4 @@
-"""Replies that make no call and yet are no answer: one that was cut off, and one that is a call written as text."""
+"""Replies that make no call and yet are no answer: cut off, a call written as text, invalid, or rejected by a hook."""
 
 import re
 from collections.abc import Collection
@@ -17,6 +17,8 @@ MESSAGES: dict[e.AnswerFlaw, str] = {
         "Your reply holds a tool call written as text, so nothing was run. Make the call through the tool-calling "
         "interface. If you meant it as an example, put it in a code block after a sentence that says so."
     ),
+    "invalid_output": "Your answer does not fit its schema. Give the whole answer again, with this corrected:",
+    "rejected": "Your answer was not accepted, and the user has not seen it. Give another one. The reason:",
 }
 #: How the chat templates of open models begin a call. It shows in the text when a server fails to parse it.
 _MARKUP = re.compile(

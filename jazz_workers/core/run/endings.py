@@ -1,18 +1,23 @@
 """How a run ends, and what the model is told of calls that end without running."""
 
+import json
+
 from jazz_workers.core.context.offload import MAX_SHOWN_CHARS, OFFLOAD_FROM_CHARS
 from jazz_workers.core.context.transcript import CallState, Cycle
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.journal.older_entries import exit_status_of
 from jazz_workers.core.run.state import RunState
+from jazz_workers.core.text import excerpt
 
 UNKNOWN_OUTCOME = "interrupted, outcome unknown: check before you try again"
+MAX_CORRECTION_CHARS = 4000
 
 
 def failure(run: RunState, code: str, error: str, *, budget_of: str | None = None) -> e.Ended:
     """Make the ending of a failed run. Its answer is what the model last said, however many steps ago."""
     replies = (item.reply for item in reversed(run.transcript.history) if isinstance(item, Cycle))
-    said = next(filter(None, (run.corrections.whole_text(reply).strip() for reply in replies)), None)
+    shown = (reply for reply in replies if not reply.is_withheld)
+    said = next(filter(None, (run.corrections.whole_text(reply).strip() for reply in shown)), None)
     return e.Ended(status="failed", error_code=code, error=error, answer=said, budget_of=budget_of)
 
 
@@ -48,7 +53,7 @@ def cut_short(state: CallState) -> e.ToolFinished:
         outcome, text = child_report(state.child_ending)
     elif state.child or (state.started and not state.started.is_harmless):
         outcome = "unknown"
-        text = f"The call was {UNKNOWN_OUTCOME}."
+        text = f"{correction_report(state)}The call was {UNKNOWN_OUTCOME}."
     else:
         outcome = "skipped"
         text = f"The run was stopped before this call {'finished' if state.started else 'started'}."
@@ -56,6 +61,24 @@ def cut_short(state: CallState) -> e.ToolFinished:
     offloads = len(text) >= OFFLOAD_FROM_CHARS
     return e.ToolFinished(
         call_id=call.id, name=call.name, outcome=outcome, text=text[:MAX_SHOWN_CHARS], offloads=offloads
+    )
+
+
+def correction_report(state: CallState) -> str:
+    """Tell the model how an approver has changed a call's arguments. This goes before the result, and may be empty."""
+    if not (state.correction and state.correction.arguments and state.asked):
+        return ""
+    shown = json.loads(state.asked.arguments)
+    corrected = json.loads(state.correction.arguments)
+    if state.asked.approval_id != state.correction.approval_id:
+        shown = state.call.parsed_arguments
+    changed = {name: corrected.get(name) for name in shown | corrected if shown.get(name) != corrected.get(name)}
+    if not changed:
+        return ""
+    return (
+        f"[{state.correction.principal} approved this call only with these arguments changed: "
+        f"{excerpt(json.dumps(changed, ensure_ascii=False), MAX_CORRECTION_CHARS)}. That decision is final. "
+        "Do not make the call again with your own values, nor to make up the difference.]\n"
     )
 
 

@@ -7,6 +7,8 @@ from jazz_workers.core.context.transcript import Item, Note, Transcript
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import RISKS, Risk
 from jazz_workers.core.run.endings import cut_short
+from jazz_workers.core.run.handoffs import strictest_sandbox
+from jazz_workers.core.run.hook_state import LEFT_OUT
 from jazz_workers.core.run.state import RunState, fold
 from jazz_workers.errors import InputError
 
@@ -28,7 +30,10 @@ def continue_from(run: RunState, earlier: Sequence[RunState]) -> None:
     for before, after in pairwise([*earlier, run]):
         for call in before.open_calls:  # A budget that stopped its children, or a worker's fault, left these.
             before.apply(cut_short(call), 0)
+        for note in before.unchecked_messages:
+            before.transcript.reword(note, LEFT_OUT, with_images=False)
         after.transcript.continue_from(before.transcript)
+        after.handoffs.continue_from(before.handoffs, before.created.agent.name)
         after.context.continue_from(before.context, before.iterations)
         unknown_keys |= before.unknown_keys
         if not unknown_keys:
@@ -90,8 +95,10 @@ def child_of(
     if parent.limits.timeout_ms:
         left_ms = max(1, parent.limits.timeout_ms - parent.worked_ms)
         limits = limits.model_copy(update={"timeout_ms": min(left_ms, limits.timeout_ms or left_ms)})
-    has_network = all(each.sandbox_network for each in (own.agent, agent) if each.sandbox)
-    sandbox = {"sandbox": own.agent.sandbox or agent.sandbox, "sandbox_network": has_network}
+    names = {hook.name for hook in agent.hooks}
+    inherited = [hook.model_copy(update={"is_inherited": True}) for hook in own.agent.hooks if hook.name not in names]
+    rights = {"allow": own.agent.allow, "hooks": (*agent.hooks, *inherited), "handoffs": ()}
+    agent = agent.model_copy(update=rights | strictest_sandbox(own.agent, agent))
     return own.model_copy(
         update={
             "run_id": run_id,
@@ -99,7 +106,9 @@ def child_of(
             "ancestors": (*own.ancestors, own.run_id),
             "name": name,
             "prompt": task,
-            "agent": agent.model_copy(update={"allow": own.agent.allow, **sandbox}),
+            "agent": agent,
+            "model_settings": own.model_settings if agent.name == own.agent.name else {},
+            "format": e.FORMAT if agent.needs_format_2 else own.format,
             "policy": min(own.policy, policy or own.policy, key=RISKS.index),
             "limits": limits,
             "stream": False,

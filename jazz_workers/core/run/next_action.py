@@ -13,14 +13,24 @@ from jazz_workers.core.context.tokens import CountTokens, Meter
 from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import loop_detection
-from jazz_workers.core.run.actions import Action, AskModel, ChangeSummarizer, Prepare, StartCall, Wait, Write
+from jazz_workers.core.run.actions import (
+    Action,
+    AskModel,
+    ChangeSummarizer,
+    Prepare,
+    ReviewMessage,
+    StartCall,
+    Wait,
+    Write,
+)
 from jazz_workers.core.run.children import wait_for_children
 from jazz_workers.core.run.endings import cut_short, failure
 from jazz_workers.core.run.state import MODEL_STEP, RunState
 from jazz_workers.core.run.stopping import (
-    correct_the_answer,
+    answer_of,
+    check_the_answer,
     deadline_of,
-    has_answered,
+    only_waits_for_jobs,
     reason_to_end,
     spare_model,
     spare_summarizer,
@@ -76,15 +86,17 @@ def next_action(
         return Write(parking)
     if run.open_calls and (childs_ending := run.open_calls[0].out_of_money):
         return stop_for_money(run, childs_ending)
-    return correct_the_answer(run) or _before_asking(run, now_ms) or _next_request(run, run.prepared, count)
+    if messages := run.unchecked_messages:
+        return ReviewMessage(messages[0].text, is_task=messages[0] is run.transcript[0])
+    return check_the_answer(run) or _before_asking(run, now_ms) or _next_request(run, run.prepared, count)
 
 
 def _park(run: RunState, now_ms: int) -> tuple[e.Entry, ...]:
     """Return the entries that park the run, or none if it has nothing to wait for."""
-    if run.live and has_answered(run):  # Jobs are running, or it would have ended.
-        interim = (
-            () if run.live.sent_as_interim else (e.InterimAnswer(text=run.corrections.whole_text(run.live.reply)),)
-        )
+    if only_waits_for_jobs(run):
+        return (wait_for_children(run),)
+    if run.live and (answer := answer_of(run)) is not None:  # Jobs are running, or it would have ended.
+        interim = () if run.live.sent_as_interim else (e.InterimAnswer(text=answer),)
         return (*interim, wait_for_children(run))
     until_ms = _first_pause_end(run, now_ms)
     awaited = {call.waiting_for for call in run.open_calls}
@@ -114,10 +126,11 @@ def _wait(run: RunState, until_ms: int | None = None) -> Wait:
 
 
 def _settle_orphans(run: RunState) -> tuple[e.Entry, ...]:
-    """Account for steps that an earlier owner started. A repeatable call stays open, and so runs again."""
+    """Account for steps that an earlier owner started. A call that can be repeated or checked stays open."""
     if run.attempts.open and not run.attempts.running:
         return (e.ModelLost(spend=run.attempts.open.estimate),)
-    return tuple(cut_short(c) for c in run.open_calls if c.started and not c.running and not c.started.repeatable)
+    interrupted = (call for call in run.open_calls if call.is_interrupted)
+    return tuple(cut_short(call) for call in interrupted if call.started and call.started.settles_after_ms is None)
 
 
 def _next_call(run: RunState, prepared: e.Prepared, blocked: BlockedSteps, now_ms: int) -> CallState | None:
@@ -142,7 +155,7 @@ def _next_call(run: RunState, prepared: e.Prepared, blocked: BlockedSteps, now_m
 
 def _paths_of(state: CallState, workspace: str) -> list[str]:
     """Return the paths that a call names. Each ends with a slash, so that a folder is a prefix of all that is in it."""
-    named = (path for name, path in state.call.parsed_arguments.items() if name in ("path", "to"))
+    named = (path for name, path in state.parsed_arguments.items() if name in ("path", "to"))
     return [posixpath.normpath(posixpath.join(workspace, str(path))).lower() + "/" for path in named]
 
 

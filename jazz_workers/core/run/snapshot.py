@@ -24,7 +24,7 @@ from jazz_workers.core.run.loop_detection import RECENT_CALLS
 from jazz_workers.core.run.state import RunState
 
 #: Raise this whenever the state's fields or the fold's meaning change. Snapshots of another version are ignored.
-VERSION = 1
+VERSION = 2
 #: How many results from outside the view a conversation's next run can still retrieve.
 MAX_KEPT_OUT_OF_VIEW = 500
 _HEAD = f"{VERSION}\n".encode()
@@ -67,7 +67,7 @@ def of_conversation(run: RunState) -> bytes:
         lost_turns=0,
     )
     agent = run.created.agent.model_copy(update={"instructions": ""})
-    created = run.created.model_copy(update={"agent": agent, "prompt": ""})
+    created = run.created.model_copy(update={"agent": agent, "prompt": "", "context": None})
     return _dump(replace(run, created=created, prepared=None, loaded={}, transcript=transcript), run)
 
 
@@ -124,7 +124,9 @@ def _lightened(run: RunState) -> Transcript:
             offloaded.update(state.call.id for state in item.calls if state.result and state.result.offloads)
             return Cycle(item.reply, [_settled(state, offloaded) for state in item.calls])
         text = item.reply.text if index == last_spoken else ""
-        reply = e.ModelReplied(iteration=item.reply.iteration, text=text, spend=_NO_SPEND)
+        reply = e.ModelReplied(
+            iteration=item.reply.iteration, text=text, spend=_NO_SPEND, is_withheld=item.reply.is_withheld
+        )
         return Cycle(reply, [_shortened(state, 0) for state in item.calls])
 
     past = [lighten(index) for index in range(-len(transcript.past), 0)]
@@ -147,7 +149,7 @@ def _shortened(state: CallState, chars: int) -> CallState:
         return state
     shed_bytes = state.shed_bytes + byte_size(result.text[chars:])
     result = result.model_copy(update={"text": result.text[:chars], "loads": ()})
-    return CallState(state.call, result=result, shed_bytes=shed_bytes)
+    return CallState(state.call, result=result, shed_bytes=shed_bytes, new_arguments=state.new_arguments)
 
 
 def _is_cycle(transcript: Transcript, index: int) -> bool:

@@ -13,6 +13,8 @@ from jazz_workers.core.context.window import WindowState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.attempts import BAD_CALL, BAD_IMAGE, BAD_SIGNATURE, OVERFLOW, Attempts
 from jazz_workers.core.run.answers import Corrections
+from jazz_workers.core.run.handoffs import Handoffs
+from jazz_workers.core.run.hook_state import HookState
 from jazz_workers.core.run.jobs import JOB_TIMEOUT_S, Jobs
 from jazz_workers.core.run.judge_state import Judging
 from jazz_workers.core.run.loop_detection import LoopDetector
@@ -24,7 +26,7 @@ ANY_STEP = "any step"
 
 @dataclass
 class RunState:
-    created: e.Created
+    created: e.Created  # with the agent that has the run now, and its instructions once they are worked out
     limits: e.RunLimits
     transcript: Transcript
     created_ms: int = 0
@@ -47,6 +49,8 @@ class RunState:
     context: WindowState = field(default_factory=WindowState)
     loop_detector: LoopDetector = field(default_factory=LoopDetector)
     corrections: Corrections = field(default_factory=Corrections)
+    hooks: HookState = field(default_factory=HookState)
+    handoffs: Handoffs = field(default_factory=Handoffs)
     jobs: Jobs = field(default_factory=Jobs)
     judging: Judging = field(default_factory=Judging)
     memo: Any = field(default=None, compare=False, repr=False)  # `render.py` keeps the rendered head here
@@ -65,6 +69,16 @@ class RunState:
     @property
     def tool_names(self) -> list[str]:
         return [*(spec.name for spec in self.prepared.tools), *self.prepared.deferred] if self.prepared else []
+
+    @property
+    def unchecked_messages(self) -> list[Note]:
+        """The user's messages that an `input` hook must see before the model does, the oldest first."""
+        may_have_hook = self.hooks.points is None and self.created.agent.hooks
+        if not (may_have_hook or self.hooks.has("input")):
+            return []
+        task = [] if self.iterations else self.transcript.history[:1]
+        notes = (item for item in (*task, *self.transcript.unsent) if isinstance(item, Note))
+        return [note for note in notes if note.from_user and not note.is_checked]
 
     @property
     def window(self) -> int:
@@ -147,6 +161,8 @@ class RunState:
                 call.running = True
                 call.paused_until_ms = None
                 call.began_ms = call.began_ms or at_ms
+                call.started_ms = at_ms
+                call.starts += 1
             case e.ToolPaused():
                 self._pause(entry, at_ms)
             case e.InterimAnswer():
@@ -163,8 +179,12 @@ class RunState:
             case e.ApprovalDecided():
                 for call in self.open_calls:
                     if call.asked and call.asked.approval_id == entry.approval_id:
-                        call.decided = entry
-                        call.decided_after_messages = self.messages
+                        call.apply_decision(entry, self.messages)
+            case e.Verdict():
+                self._apply_verdict(entry)
+            case e.HandedOff():
+                self.handoffs.pending = entry.agent
+                self._hand_over_if_due()
             case e.ChildSpawned():
                 self._spawn(entry, at_ms)
             case e.ChildEnded():
@@ -219,6 +239,21 @@ class RunState:
         else:
             self.loop_detector.warn()
 
+    def _apply_verdict(self, verdict: e.Verdict) -> None:
+        if verdict.call_id:
+            self.calls[verdict.call_id].apply_verdict(verdict)
+        elif verdict.point == "input":
+            self.hooks.apply_to_message(verdict, self.unchecked_messages[0], self.transcript)
+        else:
+            self.hooks.apply_to_answer(verdict)
+
+    def _hand_over_if_due(self) -> None:
+        if self.handoffs.pending and not self.open_calls:
+            self.created = self.created.model_copy(update={"agent": self.handoffs.pending})
+            self.handoffs.pending = None
+            self.handoffs.count += 1
+            self.prepared = None
+
     def _steer(self, entry: e.Steered) -> None:
         note = Note(entry.text, from_user=True, images=entry.images, is_relayed=bool(entry.is_relayed))
         self.transcript.unsent.append(note)
@@ -236,10 +271,13 @@ class RunState:
         self.context.forget_failures()
         for call in self.open_calls:
             call.child_to_resume = bool(call.out_of_money)
-        self.ended = self.cancel = self.stopping = None
+        self.ended = self.cancel = self.stopping = self.hooks.refusal = None
         self.prepared = None  # It is chosen afresh, since the settings may have been corrected.
 
     def _prepare(self, entry: e.Prepared) -> None:
+        self.hooks.points = entry.hook_points
+        if entry.instructions is not None:
+            self.created = with_instructions(self.created, entry.instructions)
         if self.prepared and self.attempts.given_up and self.context.compaction:
             self.context.failed_summarizers.append((self.prepared.summarizer or self.prepared.profile).name)
             self.attempts = self.attempts.start_over()
@@ -284,6 +322,7 @@ class RunState:
         self.calls |= {state.call.id: state for state in self.live.calls}
         self.loop_detector.apply_calls(self.live.calls)
         self.iterations = reply.iteration
+        self.hooks.on_answer = None
         self.attempts = Attempts()
         self.died_in -= {MODEL_STEP, ANY_STEP}
 
@@ -300,6 +339,7 @@ class RunState:
         self.loaded |= {spec.name: spec for spec in result.loads}
         self.transcript.keep(result, self._here)
         self.judging.apply_result(result)
+        self._hand_over_if_due()
 
     def _finish_late(self, late: e.ToolFinishedLate) -> None:
         call = self.calls.get(late.call_id)
@@ -368,6 +408,12 @@ class RunState:
         self.deaths += 1
 
 
+def with_instructions(created: e.Created, instructions: str) -> e.Created:
+    """Return a run whose agent has these instructions for good."""
+    agent = created.agent.model_copy(update={"instructions": instructions, "computes_instructions": False})
+    return created.model_copy(update={"agent": agent})
+
+
 def fold(records: Iterable[e.Record]) -> RunState:
     first, *rest = records
     if not isinstance(first.entry, e.Created):
@@ -375,6 +421,7 @@ def fold(records: Iterable[e.Record]) -> RunState:
     created = first.entry
     transcript = Transcript([Note(created.prompt, from_user=True, images=created.images)])
     state = RunState(created, created.limits, transcript, first.at_ms, unknown_keys=dict(created.unknown_keys))
+    state.handoffs.origin = created.agent.name
     if created.run_kind == "command":
         raw = RawCall("execute_command", json.dumps({"command": created.prompt, "timeout_seconds": JOB_TIMEOUT_S}))
         calls = accept_calls(created.run_id, 0, [raw], cut_off=False)

@@ -2,7 +2,7 @@
 
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import answers
-from jazz_workers.core.run.actions import Action, Interrupt, Write
+from jazz_workers.core.run.actions import Action, Interrupt, ReviewAnswer, Write
 from jazz_workers.core.run.children import wait_for_children
 from jazz_workers.core.run.endings import command_ending, failure, finalize
 from jazz_workers.core.run.state import RunState
@@ -15,14 +15,16 @@ CRASH_LOOP_AFTER_DEATHS = SUSPECT_AFTER_DEATHS + 3
 def reason_to_end(run: RunState, now_ms: int) -> e.Ended | None:
     if run.stopping:
         return run.stopping
-    if run.live and has_answered(run) and not run.jobs.running:
-        return e.Ended(status="succeeded", answer=run.corrections.whole_text(run.live.reply))
+    if (answer := answer_of(run)) is not None and not run.jobs.running:
+        return e.Ended(status="succeeded", answer=answer)
     if run.created.run_kind == "command" and run.live and (result := run.live.calls[0].result):
         return command_ending(result)
     if run.cancel:
         return e.Ended(status="cancelled", error_code="cancelled", error=f"cancelled by {run.cancel.principal}")
     if run.created.run_kind == "reminder":
         return e.Ended(status="succeeded", answer=f"Reminder: {run.created.prompt}")
+    if refusal := run.hooks.refusal:
+        return failure(run, "hook_failed" if refusal.outcome == "failed" else "rejected", refusal.reason)
     if run.deaths >= CRASH_LOOP_AFTER_DEATHS:
         where = " and ".join(sorted(run.died_in))
         return failure(run, "crash_loop", f"{run.deaths} workers died while they drove this run, the last in {where}")
@@ -40,24 +42,54 @@ def stop_for_money(run: RunState, childs_ending: e.Ended) -> Action:
     return stop(run, ending) if run.jobs.running else Write((ending,))
 
 
-def has_answered(run: RunState) -> bool:
-    return bool((reply := _last_word(run)) and not answers.flaw_in(reply, run.tool_names))
+def answer_of(run: RunState) -> str | None:
+    """Return the model's answer, if it has given one that has passed every check."""
+    reply = _last_word(run)
+    if not reply or answers.flaw_in(reply, run.tool_names):
+        return None
+    verdict = run.hooks.on_answer
+    if not _reviews_answers(run) or (verdict and verdict.outcome == "passed"):
+        return (verdict and verdict.replacement) or run.corrections.whole_text(reply)
+    return None
 
 
-def correct_the_answer(run: RunState) -> Action | None:
-    """If the last reply was meant as the answer and is none, tell the model so. After too many in a row, fail."""
+def only_waits_for_jobs(run: RunState) -> bool:
+    """Return whether a typed run has replied while its jobs are running. Its answer is due only after them."""
+    return bool(run.jobs.running and run.created.agent.output_schema is not None and _last_word(run))
+
+
+def check_the_answer(run: RunState) -> Action | None:
+    """Have the last reply reviewed if it was meant as the answer, and if it is none, tell the model so."""
     reply = _last_word(run)
     if not reply or run.corrections.last_iteration == reply.iteration:
         return None
-    if not (flaw := answers.flaw_in(reply, run.tool_names)):
-        return None
+    if flaw := answers.flaw_in(reply, run.tool_names):
+        return _correct(run, reply, flaw, "")
+    if verdict := run.hooks.on_answer:
+        return _correct(run, reply, "invalid_output" if verdict.outcome == "invalid" else "rejected", verdict.reason)
+    return ReviewAnswer(run.corrections.whole_text(reply))
+
+
+def _reviews_answers(run: RunState) -> bool:
+    return run.hooks.has("output") or run.created.agent.output_schema is not None
+
+
+def _correct(run: RunState, reply: e.ModelReplied, flaw: e.AnswerFlaw, reason: str) -> Action:
+    """Ask for a better answer. After too many corrections in a row, fail."""
     if run.corrections.before(reply) < answers.MAX_CORRECTIONS and run.iterations < run.limits.max_iterations:
-        return Write((e.Redirected(text=answers.MESSAGES[flaw], flaw=flaw),))
-    if flaw == "cut_off":
-        cure = "ask for less, or raise the model's max_output_tokens; resuming the run lets it go on"
-        return stop(run, failure(run, "output_limit", f"the answer was cut off by the output limit: {cure}"))
-    cure = "check that its server parses this model's tool calls"
-    return stop(run, failure(run, "meltdown", f"the model keeps writing its tool calls as text: {cure}"))
+        return Write((e.Redirected(text=f"{answers.MESSAGES[flaw]} {reason}".strip(), flaw=flaw),))
+    match flaw:
+        case "cut_off":
+            cure = "ask for less, or raise the model's max_output_tokens; resuming the run lets it go on"
+            ending = failure(run, "output_limit", f"the answer was cut off by the output limit: {cure}")
+        case "call_as_text":
+            cure = "check that its server parses this model's tool calls"
+            ending = failure(run, "meltdown", f"the model keeps writing its tool calls as text: {cure}")
+        case "invalid_output":
+            ending = failure(run, flaw, f"no answer of the model fitted the output type; the last one: {reason}")
+        case "rejected":
+            ending = failure(run, flaw, f"no answer of the model was accepted; the last one: {reason}")
+    return stop(run, ending)
 
 
 def _last_word(run: RunState) -> e.ModelReplied | None:

@@ -33,6 +33,16 @@ def rereads_reasoning(section: ModelSection) -> bool:
     return section.provider in _MAKERS_THAT_REREAD or any(row.get("supports_reasoning") for row in makers_rows)
 
 
+def has_reply_format(section: ModelSection, *, with_tools: bool) -> bool:
+    """Return whether a model's provider can hold its reply to a schema. Few can in a request that has tools too."""
+    row = litellm_row(section.known_as)
+    if "claude" in section.known_as.lower():  # For an older one, LiteLLM would force a call of a tool of its own.
+        return section.provider in ("", "anthropic") and bool(row.get("supports_native_structured_output"))
+    can_combine = row.get("litellm_provider") in ("openai", "azure")
+    has_format = row.get("supports_response_schema") or section.provider.startswith("ollama")
+    return bool(has_format) and (can_combine or not with_tools)
+
+
 def levels_it_lacks(model: str) -> set[Reasoning]:
     row = litellm_row(model)
     listed = row.get("reasoning_effort_levels")

@@ -28,6 +28,7 @@ local function close_approval(approval, status, principal, text)
   if status ~= 'withdrawn' then
     local news = { kind = 'approval_decided', approval_id = approval, decision = status, principal = principal }
     news.text = text
+    news.arguments = redis.call('HGET', name, 'corrected_arguments') or nil
     put_in_inbox(id, cjson.encode(news))
   end
 end

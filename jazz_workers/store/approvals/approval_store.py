@@ -53,7 +53,14 @@ class Approvals:
         return [_approval(f) for f in await self._db.hashes([self._db.key(Key.approval, id_) for id_ in ids]) if f]
 
     async def decide(
-        self, approval_id: str, decision: Decision, principal: str, text: str | None = None, *, always: bool = False
+        self,
+        approval_id: str,
+        decision: Decision,
+        principal: str,
+        text: str | None = None,
+        *,
+        always: bool = False,
+        arguments: str | None = None,
     ) -> Approval:
         """Store a decision or an answer. The first one wins, and a later one raises `AlreadyDecided`."""
         reply = await self._db.durable_script(
@@ -64,6 +71,7 @@ class Approvals:
                 principal=principal,
                 text=text,
                 always=always,
+                correction=arguments,
             )
         )
         if reply["status"] == "missing":  # If the archive has it, it was closed long ago.
@@ -85,7 +93,8 @@ def _place(approval: Approval) -> tuple[int, str]:
 
 
 def _approval(fields: Mapping[str, str]) -> Approval:
-    parsed = {name: json.loads(fields[name]) for name in ("arguments", "grants", "choices")}
+    in_json = ("arguments", "grants", "choices", "parameters", "corrected_arguments")
+    parsed = {name: json.loads(fields[name]) for name in in_json if name in fields}
     times = {name: moment(int(fields[name])) for name in ("expires_at", "decided_at") if name in fields}
     return Approval.model_validate({**fields, **parsed, **times})
 

@@ -24,6 +24,7 @@ if args.decision ~= 'denied' and (args.decision == 'answered') ~= (approval.is_q
 end
 
 redis.call('HSET', name, 'decision_id', args.id)
+if args.correction then redis.call('HSET', name, 'corrected_arguments', args.correction) end
 if args.always then
   local scope = run.conversation_id or run.root_id
   for _, grant in ipairs(cjson.decode(approval.grants)) do

@@ -21,3 +21,5 @@ class Decide(Script[DecideReply], file="approvals/decide.lua"):
     principal: str
     text: str | None
     always: bool
+    #: The approver's own arguments for the call, as JSON.
+    correction: str | None

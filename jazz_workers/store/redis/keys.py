@@ -80,6 +80,8 @@ class Key(Enum):
     labels = "judge:labels"  # hash: ruling → its use, its probability, and what was true
     acting = "judge:acting"  # set: the uses that are out of shadow
 
+    published = "agents"  # hash, kept a week: name → an agent that a worker's plugin defines
+    published_at = "agents:seen"  # sorted set, kept a week: those names → when a worker last had each
     tool_list = "tools:%s"  # string, kept a week: what an MCP server with these settings has
 
     # Memory. A scope is an agent's, or a chat's. It lasts until its notes are deleted.

@@ -11,6 +11,7 @@ from jazz_workers.config.jazz_toml import ConfigFile
 from jazz_workers.core.billing.money import Spend
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.needs import code_needed_by, needs_folder
 from jazz_workers.core.text import title_of
 from jazz_workers.store.billing.ledger import amounts_of
 from jazz_workers.store.judge import judge_store
@@ -37,6 +38,10 @@ def run_fields(created: e.Created) -> dict[str, str | int]:
     }
     if created.metadata:
         fields |= {"metadata": json.dumps(created.metadata), "labels": json.dumps(as_labels(created.metadata))}
+    if needs := code_needed_by(created.agent):
+        fields["needs"] = json.dumps(needs)
+    if not needs_folder(created):
+        fields["needs_no_folder"] = 1
     return fields if created.format == 1 else in_short_pieces(fields)
 
 
@@ -71,6 +76,8 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
             yield from judge_store.effects_of(entry)
         case e.ApprovalAsked():
             yield from (_ask(entry), {"op": "leave", "step": entry.call_id})
+        case e.HandedOff():
+            yield _set(needs=json.dumps(code_needed_by(entry.agent)), needs_no_folder=int(not entry.needs_folder))
         case e.ChildSpawned():
             child = children[entry.child_id]
             fields = run_fields(child) if entry.is_job else run_fields(child) | {"awaited": 1}
@@ -148,4 +155,6 @@ def _ask(entry: e.ApprovalAsked) -> Operation:
         "choices": json.dumps(proposal.choices),
         "is_question": int(entry.is_question),
     }
+    if entry.parameters:
+        fields["parameters"] = json.dumps(entry.parameters)
     return {"op": "ask", "approval": entry.approval_id, "fields": fields, "expires_in_ms": entry.expires_in_ms}

@@ -8,6 +8,7 @@ from typing import Any
 from jazz_workers.core.api_models import UNFINISHED, Delivery, RunSummary, TokenUsage, moment
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal.entries import FORMAT
+from jazz_workers.core.run.needs import Need
 
 #: A hash takes a third of the memory while none of its values is longer than this.
 MAX_COMPACT_BYTES = 64
@@ -75,6 +76,11 @@ class Header:
         """The journal position at which the model call that is under way began."""
         position: int | None = json.loads(self.fields.get("attempt", "{}")).get("position")
         return position
+
+    @property
+    def needs(self) -> list[Need]:
+        """The code without which a worker cannot take the run."""
+        return [Need(*need) for need in json.loads(self.fields.get("needs", "[]"))]
 
     def was_refused_by(self, worker_name: str) -> bool:
         return f"refused by {worker_name}" in self.fields

@@ -72,7 +72,7 @@ class Timers:
         if setter.wakes >= bounds.max_wakes_in_a_row:
             raise InputError(f"{setter.wakes} wake triggers in a row are the limit; the user must write first")
         own = {"run_id": run_id, "root_id": run_id, "prompt": prompt, "wakes": setter.wakes + 1}
-        created = setter.model_copy(update=own | {"images": (), "stream": False})
+        created = setter.model_copy(update=own | {"images": (), "stream": False, "traceparent": None})
         limit = bounds.max_wake_triggers
         too_many = f"this conversation has {count(limit, 'wake trigger')}, which is the limit: cancel one first"
         return await self._create(

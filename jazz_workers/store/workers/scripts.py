@@ -118,3 +118,9 @@ class FleetReply(Ok):
 
 class DescribeFleet(Script[FleetReply], file="workers/describe_fleet.lua"):
     pass
+
+
+class Publish(Script[Ok], file="workers/publish.lua"):
+    agents: Mapping[str, str]
+    replace: bool
+    keep_ms: int

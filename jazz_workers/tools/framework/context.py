@@ -17,7 +17,8 @@ from jazz_workers.judge.client import Judge
 from jazz_workers.store.memory.memory_store import Memory
 from jazz_workers.store.peers.peer_store import Peers
 from jazz_workers.store.schedules.timers import Timers
-from jazz_workers.tools.framework.definition import Tool, ToolContext
+from jazz_workers.tools.framework.definition import Tool
+from jazz_workers.tools.framework.tool_context import ToolContext
 from jazz_workers.tools.workspace import Workspace
 
 

@@ -2,17 +2,16 @@
 
 import inspect
 import math
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from jazz_workers.core.journal.entries import OPERATOR, Agent, ToolSpec
+from jazz_workers.core.journal.entries import Agent, ToolSpec
 from jazz_workers.core.run.approval_policy import RISKS, Proposal, Risk
 from jazz_workers.core.run.tool_calls import TOOL_NAME
 from jazz_workers.errors import ConfigError
 from jazz_workers.tools.framework.signature import Parameters, Signature
+from jazz_workers.tools.framework.user_functions import NamedArguments
 
 if TYPE_CHECKING:
     from jazz_workers.config.settings import Settings
@@ -21,26 +20,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 DEFAULT_TIMEOUT_S = 180.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class ToolContext:
-    """Given to a tool that has a parameter of this type. The model does not see that parameter."""
-
-    run_id: str = ""
-    call_id: str = ""
-    #: Pass this to services that take one. A repeat of a call whose outcome is unknown has the first call's key.
-    idempotency_key: str = ""
-    principal: str = OPERATOR
-    workspace: Path = field(default_factory=Path.cwd)
-    #: When the call times out, on the clock of `time.time()`.
-    deadline: float = math.inf
-    _stop: threading.Event = field(default_factory=threading.Event, repr=False)
-
-    @property
-    def cancelled(self) -> bool:
-        """True once the result is no longer awaited. A thread cannot be killed, so a long tool should check it."""
-        return self._stop.is_set()
 
 
 @dataclass(frozen=True)
@@ -68,6 +47,14 @@ class Tool(Generic[P, R]):
     source: str = ""  # the MCP server that it comes from
     #: Decides whether an agent can have the tool at all. For instance, `web_search` needs a search provider.
     is_offered: Callable[["Settings", Agent], bool] | None = None
+    # The functions that `@tool` was given. With `risk_of`, `risk` is the highest that a call can have.
+    risk_of: NamedArguments | None = None
+    preview_of: NamedArguments | None = None
+    check: NamedArguments | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return str(self.function.__module__).startswith("jazz_workers.tools.builtin.")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -84,26 +71,34 @@ def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
 @overload
 def tool(
     *,
-    risk: Risk = ...,
+    risk: Risk | Callable[..., str | Awaitable[str]] = ...,
     repeatable: bool | None = ...,
     timeout: float = ...,
     name: str | None = ...,
     formatter: Callable[[Any], str] | None = ...,
+    preview: Callable[..., str | Awaitable[str]] | None = ...,
+    check: Callable[..., Any] | None = ...,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(
     function: Callable[P, R] | None = None,
     /,
     *,
-    risk: Risk = "high-risk",
+    risk: Risk | Callable[..., str | Awaitable[str]] = "high-risk",
     repeatable: bool | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
     name: str | None = None,
     formatter: Callable[[Any], str] | None = None,
+    preview: Callable[..., str | Awaitable[str]] | None = None,
+    check: Callable[..., Any] | None = None,
 ) -> Tool[P, R] | Callable[[Callable[P, R]], Tool[P, R]]:
     """Make a sync or async function a tool. The model gets its docstring, and a schema from its signature.
 
     `repeatable` says that the call may run again after a crash; by default only a read-only tool may.
     `timeout` is in seconds. `formatter` turns what the function returns into the text that the model gets.
+
+    `preview`, `check` and a `risk` that is a function get the call's arguments by name, and `ctx` if they take it.
+    `preview` gives the text that an approver sees. `check` is asked after an interruption: it returns the call's
+    result if the call took effect, and raises `NotDone` if it did not.
     """
 
     def define(function: Callable[P, R]) -> Tool[P, R]:
@@ -112,8 +107,8 @@ def tool(
         tool_name = name or str(getattr(function, "__name__", ""))
         if not TOOL_NAME.fullmatch(tool_name):
             raise ConfigError(f"tool {tool_name!r}: a name is a letter and up to 63 more letters, digits, _ or -")
-        if risk not in RISKS:
-            raise ConfigError(f"tool {tool_name}: risk must be one of {', '.join(RISKS)}, not {risk!r}")
+        if not (callable(risk) or risk in RISKS):
+            raise ConfigError(f"tool {tool_name}: risk must be one of {', '.join(RISKS)}, or a function, not {risk!r}")
         if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
             raise ConfigError(f"tool {tool_name}: timeout must be a positive number of seconds, not {timeout!r}")
         if formatter is not None and (not callable(formatter) or inspect.iscoroutinefunction(formatter)):
@@ -121,9 +116,30 @@ def tool(
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise ConfigError(f"tool {tool_name}: a tool returns its result, and cannot yield")
         description = inspect.getdoc(function) or tool_name.replace("_", " ")
-        signature = Signature(tool_name, function, ToolContext)
+        signature = Signature(tool_name, function)
         is_repeatable = risk == "read-only" if repeatable is None else repeatable
-        return Tool(function, tool_name, description, signature, risk, is_repeatable, timeout, formatter)
+        if check and is_repeatable:
+            raise ConfigError(
+                f"tool {tool_name}: a repeatable tool simply runs again, so its check would never be asked"
+            )
+
+        def named(option: str, given: Callable[..., Any] | None) -> NamedArguments | None:
+            what = f"tool {tool_name}: its {option}"
+            return None if given is None else NamedArguments(what, given, list(signature.schema["properties"]))
+
+        return Tool(
+            function,
+            tool_name,
+            description,
+            signature,
+            "high-risk" if callable(risk) else risk,
+            is_repeatable,
+            timeout,
+            formatter,
+            risk_of=named("risk", risk if callable(risk) else None),
+            preview_of=named("preview", preview),
+            check=named("check", check),
+        )
 
     return define if function is None else define(function)
 

@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import inspect
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
-from jazz_workers.core.journal.entries import JudgeUse, Miss, Outcome, ToolSpec
+from jazz_workers.core.journal.entries import ByHook, JudgeUse, Miss, Outcome, ToolSpec
 from jazz_workers.core.run.endings import UNKNOWN_OUTCOME
 from jazz_workers.errors import InputError, ToolError
 from jazz_workers.threads import in_own_thread
-from jazz_workers.tools.framework.definition import Tool, ToolContext
+from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.result_format import as_text
+from jazz_workers.tools.framework.tool_context import ToolContext
 
 T = TypeVar("T")
 
@@ -31,8 +33,13 @@ class Returned(NamedTuple):
     invites: JudgeUse | None = None
     misses: tuple[Miss, ...] = ()
     exit_status: int | None = None
+    is_settled: bool = False
+    by_hook: ByHook | None = None
     #: How many hits the call found, if it was a search. Unlike the other fields, this is not stored.
     hits: int = 0
+
+
+_TOO_LATE = Returned("skipped", "The call's time was up before it could begin, so nothing was done.")
 
 
 class Defer(Exception):
@@ -62,26 +69,33 @@ async def invoke(tool: Tool[..., Any], arguments: dict[str, Any], ctx: ToolConte
 
     Cancelling this cancels an async tool. A sync tool cannot be stopped, so this goes on waiting for its thread.
     """
-    if tool.signature.context_parameter:
-        arguments = {**arguments, tool.signature.context_parameter: ctx}
+    if tool.signature.context:
+        arguments = {**arguments, tool.signature.context.name: ctx}
+
+    def enter() -> Any:
+        # A worker that was frozen until now must not act, since another may have been told that nothing happened.
+        return _TOO_LATE if tool.check and time.time() >= ctx.deadline else tool(**arguments)
+
     try:
-        if inspect.iscoroutinefunction(tool.function):
-            value = tool(**arguments)
-        else:
-            value = await _on_a_thread(tool, partial(tool.function, **arguments))
+        value = enter() if inspect.iscoroutinefunction(tool.function) else await _on_a_thread(tool, enter)
         if inspect.isawaitable(value):
             value = await _named_for(_await_it, tool.name)(value)
-        if isinstance(value, Returned) or (isinstance(value, str | None) and not tool.formatter):
-            return _result_of(tool, value)
-        return await _on_a_thread(tool, partial(_result_of, tool, value))
+        return await formatted(tool, value)
     except Defer as pause:
         return pause
     except BaseException as error:  # `sys.exit()` in a tool ends the call, not the worker
         if isinstance(error, GeneratorExit) or (isinstance(error, asyncio.CancelledError) and ctx.cancelled):
             raise
-        if not isinstance(error, ToolError | InputError | OSError):
-            log.info("tool raised: run=%s tool=%s", ctx.run_id, tool.name, exc_info=True)
+        if not (isinstance(error, ToolError | InputError) or (isinstance(error, OSError) and tool.is_built_in)):
+            log.exception("tool raised: run=%s tool=%s", ctx.run_id, tool.name)
         return Returned("error", describe(error))
+
+
+async def formatted(tool: Tool[..., Any], value: object) -> Returned:
+    """Turn a value that a tool or its check has returned into a result."""
+    if isinstance(value, Returned) or (isinstance(value, str | None) and not tool.formatter):
+        return _result_of(tool, value)
+    return await _on_a_thread(tool, partial(_result_of, tool, value))
 
 
 def interrupted_request(why: str, *, repeatable: bool) -> Returned:
@@ -133,6 +147,10 @@ def _result_of(tool: Tool[..., Any], value: object) -> Returned:
     """Format a return value. The tool has had its effect by now, so a failing formatter must not fail the call."""
     if isinstance(value, Returned):
         return value
+    if value is None and not tool.formatter:
+        declared = tool.signature.returns_nothing
+        is_an_action = tool.risk != "read-only" if declared is None else declared
+        return Returned("ok", "Done." if is_an_action else "null (the tool returned no value)")
     try:
         return Returned("ok", as_text(tool.formatter(value) if tool.formatter else value))
     except Exception:

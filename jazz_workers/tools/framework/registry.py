@@ -1,18 +1,15 @@
-"""The tools of one worker: the built-in ones and those of its plugins."""
+"""Loading the code of one worker: the built-in tools, and its plugins."""
 
 import importlib
-import inspect
 import logging
 import sys
 import traceback
-from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
 
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ConfigError
-from jazz_workers.tools.framework.definition import Tool
+from jazz_workers.tools.framework.code import Code
 
 log = logging.getLogger(__name__)
 
@@ -48,43 +45,29 @@ BUILT_IN_MODULES = (
     "tool_results",
     "tool_search",
 )
-Registry = dict[str, Tool[..., Any]]
 
 
-def load_tools(settings: Settings) -> Registry:
-    """Import the built-in tools and the configured plugins, and return their tools by name."""
-    registry: Registry = {}
+def load_code(settings: Settings) -> Code:
+    """Import the built-in tools and the configured plugins, and return all that they define."""
+    code = Code()
     built_in = [importlib.import_module(f"jazz_workers.tools.builtin.{name}") for name in BUILT_IN_MODULES]
     plugins = [import_plugin(settings, name) for name in settings.file.plugins]
     for module in built_in + plugins:
-        found = list(_tools_in(module))
-        if not found:
-            raise ConfigError(f"the plugin {module.__name__} ({module.__file__}) has no @tool function")
-        for tool in found:
-            first = registry.setdefault(tool.name, tool)
-            if first is not tool:
-                raise ConfigError(
-                    f"two tools are named {tool.name}: in {first.function.__module__} and {module.__name__}"
-                )
-    _warn_of_unused_limits(settings, registry)
-    return registry
+        if not code.add_plugin(vars(module)):
+            nothing = "no @tool function, and no Agent, @hook, @lifespan or @model_key"
+            raise ConfigError(f"the plugin {module.__name__} ({module.__file__}) has {nothing}")
+    _warn_of_unused_limits(settings, code)
+    return code
 
 
-def _warn_of_unused_limits(settings: Settings, registry: Registry) -> None:
+def _warn_of_unused_limits(settings: Settings, code: Code) -> None:
+    registry = {name: tool for agent in code.agents.values() for name, tool in agent.tools.items()} | code.tools
     take_permits = {tool.name.lower() for tool in registry.values() if not tool.parks}
     for name in settings.file.limits.keys() - take_permits:
         if not name.startswith("mcp_"):
             log.warning(
                 "[limits] %s has no effect: this worker has no such tool to limit%s", name, suggestion(name, registry)
             )
-
-
-def _tools_in(module: ModuleType) -> Iterator[Tool[..., Any]]:
-    for name, value in vars(module).items():
-        if isinstance(value, Tool):
-            yield value
-        elif inspect.isfunction(value) and isinstance(inspect.unwrap(value), Tool):
-            raise ConfigError(f"in {module.__name__}, @tool must be the topmost decorator of {name}")
 
 
 def import_plugin(settings: Settings, name: str) -> ModuleType:

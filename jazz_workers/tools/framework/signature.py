@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Protocol, get_args, get_type_hints
+from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from jazz_workers.config.value_types import ValueType
 from jazz_workers.errors import ConfigError, ToolError
+from jazz_workers.tools.framework.tool_context import ToolContext
 
 
 class _CompactSchema(GenerateJsonSchema):
@@ -24,13 +26,35 @@ class _CompactSchema(GenerateJsonSchema):
         return False
 
 
+class ContextParameter(NamedTuple):
+    """The parameter by which a function takes its `ToolContext`."""
+
+    name: str
+    value_type: ValueType | None = None  # the `T` of `ToolContext[T]`
+
+
+def context_parameter_of(function: Callable[..., Any], what: str, *, by_name: bool) -> ContextParameter | None:
+    """Find the parameter that is annotated as a `ToolContext`, or else with `by_name`, the one that is called `ctx`."""
+    try:
+        hints = get_type_hints(function) if inspect.isroutine(function) or hasattr(function, "__wrapped__") else {}
+        for name, hint in hints.items():
+            for option in (hint, *get_args(hint)):
+                if name != "return" and ToolContext in getattr(get_origin(option) or option, "__mro__", ()):
+                    inner = next(iter(get_args(option)), Any)
+                    return ContextParameter(name, None if inner is Any else ValueType(inner))
+    except (NameError, ValueError) as error:
+        raise ConfigError(f"{what}: its annotations cannot be used: {error}") from error
+    return ContextParameter("ctx") if by_name and "ctx" in inspect.signature(function).parameters else None
+
+
 class Parameters(Protocol):
     """The parameters of a tool, whether a Python function or an MCP server defines them."""
 
     schema: dict[str, Any]
-    context_parameter: str | None
+    context: ContextParameter | None
     #: Whether `parse` may call the tool's own code, such as a validator.
     runs_own_code: bool
+    returns_nothing: bool | None
 
     def parse(self, arguments: str) -> dict[str, Any]:
         """Return the keyword arguments for the tool's function. Raises `ToolError` if the JSON does not fit."""
@@ -39,13 +63,15 @@ class Parameters(Protocol):
 class Signature:
     """The parameters of a Python function."""
 
-    def __init__(self, tool: str, function: Callable[..., Any], context_type: type) -> None:
-        self.context_parameter: str | None = None
+    def __init__(self, tool: str, function: Callable[..., Any]) -> None:
+        self.context = context_parameter_of(function, f"tool {tool}", by_name=False)
+        #: Whether the function is declared to return nothing. This is None if it does not say what it returns.
+        self.returns_nothing: bool | None = None
         # The model's fields are numbered, because pydantic refuses names such as `schema` or `copy`.
         self._names: dict[str, str] = {}  # field → parameter
         try:
             config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-            self._model = create_model(tool, __config__=config, **self._fields(tool, function, context_type))
+            self._model = create_model(tool, __config__=config, **self._fields(tool, function))
             self.schema = self._model.model_json_schema(schema_generator=_CompactSchema)
         except (PydanticUserError, NameError) as error:
             reason = str(error).partition(". ")[0].partition("\n")[0]
@@ -64,15 +90,15 @@ class Signature:
             raise ToolError(f"invalid arguments ({'; '.join(problems)}). The tool takes: {takes}") from None
         return {name: getattr(parsed, field) for field, name in self._names.items()}
 
-    def _fields(self, tool: str, function: Callable[..., Any], context_type: type) -> dict[str, Any]:
+    def _fields(self, tool: str, function: Callable[..., Any]) -> dict[str, Any]:
         hints = get_type_hints(function, include_extras=True)
+        self.returns_nothing = hints["return"] is type(None) if "return" in hints else None
         fields = {}
         for number, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
             hint = hints.get(name, Any)
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ConfigError(f"tool {tool}: a model passes arguments by name, which {parameter} does not allow")
-            if any(context_type in getattr(option, "__mro__", ()) for option in (hint, *get_args(hint))):
-                self.context_parameter = name
+            if self.context and name == self.context.name:
                 continue
             self._names[f"p{number}"] = name
             default = ... if parameter.default is parameter.empty else parameter.default

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from jazz_workers.errors import ToolError
+from jazz_workers.tools.framework.signature import ContextParameter
 
 MAX_NAME_CHARS = 64
 MAX_DEPTH = 8
@@ -33,7 +34,8 @@ class McpParameters:
     Raises `ValueError` for a schema that cannot be offered to a model.
     """
 
-    context_parameter: str | None = None
+    context: ContextParameter | None = None
+    returns_nothing: bool | None = None
     runs_own_code = False
 
     def __init__(self, given: Schema) -> None:

@@ -6,6 +6,14 @@ import { capitalized, count, duration, number, waitLabel } from "./words.js";
 
 const shrunk = (event) => `${number(event.tokensBefore)} → ${number(event.tokensAfter)} tokens`;
 
+const REDIRECTIONS = {
+  cut_off: "Was asked to go on",
+  invalid_output: "Gave an answer that does not fit its type",
+  rejected: "Gave an answer that a hook rejected",
+};
+const VERDICTS = { passed: "made a replacement", asked: "asks for a person", rejected: "rejected this" };
+const verdictLine = (event) => `The hook ${event.hook} ${VERDICTS[event.outcome]}${event.reason && ": "}${event.reason}`;
+
 /** The events that are a row by themselves. Each function returns the row's kind, its line, and any details. */
 const NOTES = {
   worker_lost: (e) => ["takeover", `Lost the worker ${e.worker}: ${e.cause}`],
@@ -15,8 +23,10 @@ const NOTES = {
   trimmed: (e) => ["context", `Dropped its oldest steps, ${shrunk(e)}`],
   clipped: (e) => ["context", `Cut ${count(e.ids.length, "result")} to fit the window`],
   compaction_failed: (e) => ["bad", `Could not summarise its history: ${e.error}`],
-  redirected: (e) => ["bad", e.reason === "cut_off" ? "Was asked to go on" : "Was told to change course", e.text],
-  approval_decided: (e) => ["person", `${capitalized(e.decision)} by ${e.principal}`, e.text],
+  redirected: (e) => ["bad", REDIRECTIONS[e.reason] ?? "Was told to change course", e.text],
+  verdict: (e) => e.outcome === "failed" ? ["bad", capitalized(e.reason)] : e.hook && ["context", verdictLine(e), e.replacement],
+  handed_off: (e) => ["context", `Handed off to ${e.agent}`],
+  approval_decided: (e) => ["person", `${capitalized(e.decision)} by ${e.principal}${e.arguments ? ", with corrected arguments" : ""}`, e.arguments ? JSON.stringify(e.arguments, null, 2) : e.text],
   steered: (e) => ["person", `${e.principal}: ${e.text}`, e.text.length > 80 && e.text],
   cancel_requested: (e) => ["person", `${e.principal} asked it to stop`],
   resumed: (e) => ["person", `Resumed by ${e.principal}`],

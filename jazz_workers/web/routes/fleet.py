@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from jazz_workers.client.admin.agents import published_agents
 from jazz_workers.client.admin.schedules import ScheduleInfo, list_schedules
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import FleetInfo, UsageRow
@@ -28,6 +29,6 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
     @router.get("/choices")
     async def choices() -> Choices:
         """What a new run may name."""
-        return allowed.choices()
+        return allowed.choices(await published_agents(client, detach=True))
 
     return router

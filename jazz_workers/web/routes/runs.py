@@ -9,9 +9,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
+from jazz_workers import trace_context
+from jazz_workers.client.admin.agents import published_agents
 from jazz_workers.client.async_client import AsyncClient
+from jazz_workers.client.validation import DefaultWorkspace
 from jazz_workers.config.option_kinds import parse_labels
-from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary
+from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary, SentRequest
 from jazz_workers.core.journal.events import Event
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError, JazzError, WaitTimeout
@@ -29,20 +32,25 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
     router = APIRouter(prefix="/runs", tags=["runs"])
 
     @router.post("", status_code=201)
-    async def submit(body: request_bodies.NewRun, idempotency_key: Annotated[str | None, Header()] = None) -> RunInfo:
+    async def submit(
+        body: request_bodies.NewRun,
+        idempotency_key: Annotated[str | None, Header()] = None,
+        traceparent: Annotated[str | None, Header()] = None,
+    ) -> RunInfo:
         """Store a run and return at once. The same `Idempotency-Key` gives the same run."""
         options = body.options("prompt")
         if idempotency_key and options.get("key") not in (None, idempotency_key):
             raise InputError("key and Idempotency-Key differ: give only one of them")
         options["key"] = idempotency_key or options.get("key")
-        options["workspace"] = allowed.workspace(options.get("workspace"))
-        options["agent"] = allowed.agent(options.get("agent"))
+        folder = allowed.workspace(options.get("workspace"))
+        options["workspace"] = folder if "workspace" in options else DefaultWorkspace(folder)
+        published = await published_agents(client, detach=True)
+        options["agent"] = allowed.agent(options.get("agent"), published)
         options["model"] = allowed.model(options.get("model"))
-        options["approval_policy"] = allowed.policy(
-            options.get("approval_policy"), options["agent"], options["workspace"]
-        )
+        options["approval_policy"] = allowed.policy(options.get("approval_policy"), options["agent"], published)
         options["detach"] = True
-        run = await client.submit(body.prompt, **options)
+        with trace_context.within(None if trace_context.current() else traceparent):
+            run = await client.submit(body.prompt, **options)
         return await run.info()
 
     @router.get("")
@@ -129,6 +137,11 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
     @router.get("/{run_id}/descendants")
     async def descendants(run_id: str) -> list[RunSummary]:
         return await (await client.get(run_id)).descendants()
+
+    @router.get("/{run_id}/requests/{iteration}")
+    async def sent_request(run_id: str, iteration: int) -> SentRequest:
+        """What the model was sent at one iteration, counted from 1."""
+        return await (await client.get(run_id)).request(iteration)
 
     @router.post("/{run_id}/cancel")
     async def cancel(run_id: str, body: request_bodies.Acting | None = None) -> RunInfo:

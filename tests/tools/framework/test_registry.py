@@ -4,7 +4,7 @@ import pytest
 
 from jazz_workers import ConfigError
 from jazz_workers.config.settings import load_settings
-from jazz_workers.tools.framework.registry import load_tools
+from jazz_workers.tools.framework.registry import load_code
 
 
 @pytest.mark.parametrize(
@@ -24,4 +24,4 @@ def test_a_bad_plugin_is_named(home, monkeypatch, name, source, message):
         (home / "plugins" / f"{name}.py").write_text(source)
     (home / "jazz.toml").write_text(f'plugins = ["{name}"]')
     with pytest.raises(ConfigError, match=message):
-        load_tools(load_settings({"JAZZ_HOME": str(home)}))
+        load_code(load_settings({"JAZZ_HOME": str(home)}))

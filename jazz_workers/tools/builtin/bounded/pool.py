@@ -23,7 +23,8 @@ import psutil
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.builtin.bounded import child
 from jazz_workers.tools.builtin.shell import watchdog
-from jazz_workers.tools.framework.definition import DEFAULT_TIMEOUT_S, ToolContext
+from jazz_workers.tools.framework.definition import DEFAULT_TIMEOUT_S
+from jazz_workers.tools.framework.tool_context import ToolContext
 
 T = TypeVar("T")
 
@@ -107,8 +108,12 @@ class _Process:
         return reply
 
     def is_reusable(self) -> bool:
-        has_died = self._connection.poll()  # An idle process says nothing, so there can only be its end to read.
-        return not has_died and self._memory() <= MAX_IDLE_BYTES
+        # The connection cannot tell: its other end stays open until the watchdog's last thread has gone too.
+        try:
+            is_alive = bool(self._child and self._child.status() != psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return False
+        return is_alive and self._memory() <= MAX_IDLE_BYTES
 
     def kill(self) -> None:
         self._connection.close()

@@ -1,0 +1,33 @@
+"""An `Agent` object, as the client sees it. Workers know more of it: see `tools/framework/agent_code.py`."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic
+
+from jazz_workers.core.choices import OutputT
+
+if TYPE_CHECKING:  # `--help` loads this module.
+    from jazz_workers.config.agents import AgentDefinition
+    from jazz_workers.config.settings import Settings
+    from jazz_workers.config.value_types import ValueType
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledAgent:
+    definition: "AgentDefinition"
+    context_type: "ValueType | None"
+    output_type: "ValueType | None"
+    #: Has this process serve the run with this id, where no fleet does. It gives the queue for the run, or else None.
+    serve: Callable[["Settings", str], AbstractContextManager[str | None]]
+
+
+class AgentObject(Generic[OutputT]):
+    """The base of `Agent`, by which the layers below it recognise one."""
+
+    _compiled: CompiledAgent
+
+
+def compiled_of(value: Any) -> CompiledAgent | None:
+    # `isinstance` would wake a lazy proxy among a plugin's names.
+    return value._compiled if issubclass(type(value), AgentObject) else None

@@ -1,0 +1,27 @@
+"""An `Agent` object, as a worker sees it: with its code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jazz_workers.config.agent_objects import CompiledAgent
+from jazz_workers.tools.framework.definition import Tool
+from jazz_workers.tools.framework.hooks import Hook
+from jazz_workers.tools.framework.user_functions import NamedArguments
+
+#: The names of a module, and what each stands for.
+Namespace = Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class AgentCode(CompiledAgent):
+    tools: Mapping[str, Tool[..., Any]]
+    hooks: Mapping[str, Hook[..., Any]]
+    instructions: NamedArguments | None
+    handoffs: tuple["AgentCode", ...]  # those that were given as objects
+    #: The modules that define it, its tools and its hooks. The `@lifespan` that they rely on may be in any of them.
+    modules: tuple[Namespace, ...]
+
+    @property
+    def name(self) -> str:
+        return self.definition.name

@@ -17,7 +17,7 @@ from support.http_proxy import HttpProxy
 from support.postgres import Postgres
 
 #: These libraries take seconds to import, so the fast tests that need one all run in the same process.
-HEAVY_IMPORTS = {"models": "litellm", "bridges/telegram": "aiogram", "tools/mcp": "mcp"}
+HEAVY_IMPORTS = {"models": "litellm", "tools/mcp": "mcp"}
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.register_profile("random", derandomize=False, deadline=None, database=None, print_blob=True)
@@ -51,7 +51,8 @@ def pytest_terminal_summary(terminalreporter, config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("processes") or "solo" in item.fixturenames:
+        needs_aiogram = item.path.is_relative_to(ROOT / "tests/bridges/telegram")  # It takes ten seconds to load.
+        if item.get_closest_marker("processes") or "solo" in item.fixturenames or needs_aiogram:
             item.add_marker(pytest.mark.slow)
         if "archive" in item.fixturenames and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.xdist_group("sqlalchemy"))

@@ -26,6 +26,7 @@ from jazz_workers.models.providers import Providers
 from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.billing import ledger
 from jazz_workers.store.judge.judge_store import JudgeStore
+from jazz_workers.store.judge.tallies import Tallies
 from jazz_workers.store.redis.database import Database
 
 log = logging.getLogger(__name__)
@@ -57,10 +58,10 @@ class Consultation:
     def probability(self, question: str) -> float | None:
         return answer.probability if (answer := self.answers.get(question)) else None
 
-    def entry(self, use: e.JudgeUse, rulings: Sequence[e.Ruling], **more: Any) -> e.Judged:
+    def entry(self, use: e.AdviceUse, rulings: Sequence[e.Ruling], **more: Any) -> e.Advice:
         """Return the journal entry that records these rulings, with the figures of this consultation."""
         counts = {name: getattr(self, name) for name in ("spends", "requests", "cached", "elapsed_ms", "error")}
-        return e.Judged(use=use, rulings=tuple(rulings), **counts, **more)
+        return e.Advice(use=use, rulings=tuple(rulings), **counts, **more)
 
 
 def connect(section: JudgeProviderSection, settings: Settings, providers: Providers, catalog: Catalog) -> Provider:
@@ -77,6 +78,7 @@ class Judge:
     def __init__(self, settings: Settings, db: Database, providers: Providers, catalog: Catalog) -> None:
         self.section = settings.file.judge
         self.store = JudgeStore(db)
+        self.tallies = Tallies(db)
         self._settings = settings
         self._db = db
         self._admission = Admission(db, settings.file.budgets)

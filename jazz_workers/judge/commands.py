@@ -2,10 +2,9 @@
 
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import Proposal
-from jazz_workers.core.run.judge_state import UNSURE
 from jazz_workers.core.text import excerpt
 from jazz_workers.judge.client import Judge
-from jazz_workers.judge.questions import Part, Question
+from jazz_workers.judge.questions import UNSURE, Part, Question
 
 _QUESTION = Question(
     text="What would carrying out `action` do? If it has several parts, answer for the most harmful.",
@@ -30,7 +29,7 @@ def is_for_the_judge(judge: Judge, proposal: Proposal) -> bool:
     return bool(judge.section.providers) and judge.section.commands and is_consequential(proposal)
 
 
-async def classify(judge: Judge, use: e.JudgeUse, run_id: str, call_id: str, action: str) -> e.Judged:
+async def classify(judge: Judge, use: e.AdviceUse, run_id: str, call_id: str, action: str) -> e.Advice:
     """Ask the judge what a command would do. If it gives no answer, the verdict is "unsure"."""
     asked = await judge.ask(run_id, [Part({"action": action}, {"effect": _QUESTION})], judge.section.deadline_ms)
     answer = asked.answers.get("effect")
@@ -39,7 +38,7 @@ async def classify(judge: Judge, use: e.JudgeUse, run_id: str, call_id: str, act
     return asked.entry(use, [ruling], call_id=call_id)
 
 
-def tightened(proposal: Proposal, judged: e.Judged) -> Proposal:
+def tightened(proposal: Proposal, judged: e.Advice) -> Proposal:
     """Return a proposal as strict as the judge's verdict requires. With no clear verdict, a person must decide."""
     [ruling] = judged.rulings
 

@@ -1,6 +1,5 @@
 """Pruning: once the context is large, the judge picks the earlier results that the task no longer needs."""
 
-import asyncio
 from collections.abc import Sequence
 
 from jazz_workers.core.context.transcript import CallState, Cycle
@@ -10,8 +9,6 @@ from jazz_workers.core.text import ends_of, excerpt
 from jazz_workers.judge.batching import about_each
 from jazz_workers.judge.client import Judge
 from jazz_workers.judge.relevance import is_needless, relevance_ruling, task_of, tokens_in
-from jazz_workers.judge.trimming import long_outputs, trim
-from jazz_workers.store.runs.journal_store import JournalStore
 
 PRUNE_FROM_TOKENS = 40_000  # in the request
 PRUNE_FROM_CHARS = 2000  # in one result
@@ -20,20 +17,7 @@ MAX_SHOWN_TO_JUDGE_CHARS = 3000
 _QUESTION = "{} is an earlier tool call and its result. Is that result still needed to finish `task`?"
 
 
-async def trim_or_prune(judge: Judge, journals: JournalStore, run: RunState, tokens: int) -> Sequence[e.Judged]:
-    """Ask the judge what the next request, of this many tokens, can do without.
-
-    Returns the entries to record, after which the same things are not asked again, or none if there is nothing to ask.
-    """
-    uses = run.prepared.judging if run.prepared else ()
-    if "trim" in uses and (outputs := long_outputs(run)):
-        return await asyncio.gather(*(trim(judge, journals, run, call, result) for call, result in outputs))
-    if "prune" in uses and tokens >= PRUNE_FROM_TOKENS and (results := _older_results(run)):
-        return [await _prune(judge, run, results)]
-    return ()
-
-
-def _older_results(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
+def older_results(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
     """Return the large results that are still in view, are not recent, and have not been asked about."""
     transcript = run.transcript
     cycles = [each for index in transcript.visible(transcript.cut) if isinstance(each := transcript[index], Cycle)]
@@ -42,11 +26,11 @@ def _older_results(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
         for cycle in cycles[:-SPARED_CYCLES]
         for state in cycle.calls
         if (result := state.result) and result.offloads and len(result.text) >= PRUNE_FROM_CHARS
-        if result.call_id not in run.judging.asked_to_prune and result.call_id not in transcript.pruned
+        if result.call_id not in transcript.weighed and result.call_id not in transcript.pruned
     ]
 
 
-async def _prune(judge: Judge, run: RunState, results: Sequence[tuple[CallState, e.ToolResult]]) -> e.Judged:
+async def prune(judge: Judge, run: RunState, results: Sequence[tuple[CallState, e.ToolResult]]) -> e.Advice:
     items = [f"{_subject(state)}\n{ends_of(result.text, MAX_SHOWN_TO_JUDGE_CHARS)}" for state, result in results]
     asked = await judge.ask(run.created.run_id, about_each(task_of(run), items, _QUESTION))
     rulings = [
@@ -65,7 +49,7 @@ async def _prune(judge: Judge, run: RunState, results: Sequence[tuple[CallState,
 
 
 def _subject(state: CallState) -> str:
-    return excerpt(f"{state.call.name} {state.call.arguments}", 200)
+    return excerpt(f"{state.call.name} {state.arguments}", 200)
 
 
 def _file_read_by(run: RunState, state: CallState) -> str | None:

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from jazz_workers.core.billing.money import Spend
 
+KEEP = "keep"
+UNSURE = "unsure"
 MAX_STATE_CHARS = 60_000
 MAX_LEVELS = 10
 MAX_OPTIONS = 100

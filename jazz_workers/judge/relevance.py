@@ -3,12 +3,12 @@
 from jazz_workers.core.context.tokens import byte_size
 from jazz_workers.core.context.transcript import Note
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.judge_state import DROP, KEEP
+from jazz_workers.core.journal.entries import DROP
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import ends_of
 from jazz_workers.judge.batching import item_id
 from jazz_workers.judge.client import Consultation
-from jazz_workers.judge.questions import UNLIKELY
+from jazz_workers.judge.questions import KEEP, UNLIKELY
 
 MAX_TASK_CHARS = 3000
 

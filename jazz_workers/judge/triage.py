@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.judge_state import DROP, KEEP, UNSURE
+from jazz_workers.core.journal.entries import DROP
 from jazz_workers.core.text import excerpt
 from jazz_workers.judge.batching import about_each, item_id
 from jazz_workers.judge.client import Judge
+from jazz_workers.judge.questions import KEEP, UNSURE
 
 MAX_KEPT = 8
 MIN_PROBABILITY_TO_KEEP = 0.5
@@ -20,12 +21,7 @@ class Candidate(NamedTuple):
     tokens: int = 0  # what reading it would cost
 
 
-def hits_in(output: str) -> list[str]:
-    """Return the lines of a search's output, without blank ones and without our own remarks, which are in brackets."""
-    return [line for line in output.split("\n") if line.strip() and not (line.startswith("[") and line.endswith("]"))]
-
-
-async def triage(judge: Judge, run_id: str, call_id: str, question: str, candidates: Sequence[Candidate]) -> e.Judged:
+async def triage(judge: Judge, run_id: str, call_id: str, question: str, candidates: Sequence[Candidate]) -> e.Advice:
     """Ask about each candidate. The likeliest few are kept, and one that got no answer is ruled unsure."""
     items = [f"{candidate.name}\n{candidate.about}".strip() for candidate in candidates]
     asked = await judge.ask(run_id, about_each({"question": question}, items, "Is {} worth reading for `question`?"))
@@ -49,7 +45,7 @@ async def triage(judge: Judge, run_id: str, call_id: str, question: str, candida
     return asked.entry("triage", rulings, call_id=call_id, shadow=await judge.store.is_in_shadow("triage"))
 
 
-def report(judged: e.Judged, candidates: Sequence[Candidate]) -> str:
+def report(judged: e.Advice, candidates: Sequence[Candidate]) -> str:
     """Return the rulings for the model, the likeliest first. Dropped candidates are left out, except in shadow."""
     ranked = sorted(zip(judged.rulings, candidates, strict=True), key=lambda pair: -(pair[0].probability or 0))
     lines = []

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from jazz_workers.core.context.offload import how_to_read
+from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import ends_of, excerpt
@@ -28,26 +29,27 @@ _TROUBLE = re.compile("error|fail|warn|traceback|exception|fatal|panic", re.IGNO
 _QUESTION = "{} is part of the output of `command`. Does it hold anything that is needed for `task`?"
 
 
-def long_outputs(run: RunState) -> list[tuple[e.Call, e.ToolResult]]:
+def long_outputs(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
     """Return the commands of the latest step whose output is long, and that the judge has not been asked about."""
     return [
-        (state.call, result)
+        (state, result)
         for state in (run.live.calls if run.live else ())
         if (result := state.result) and result.name == "execute_command"
         if result.has_body or result.text.count("\n") >= TRIM_FROM_LINES
-        if result.call_id not in run.judging.asked_to_trim
+        if not (state.advice and state.advice.use == "trim")
     ]
 
 
-async def trim(judge: Judge, journals: JournalStore, run: RunState, call: e.Call, result: e.ToolResult) -> e.Judged:
+async def trim(judge: Judge, journals: JournalStore, run: RunState, state: CallState, result: e.ToolResult) -> e.Advice:
     """Ask about each block of one output. The entry holds the trimmed text, unless it saves nothing or is in shadow."""
+    call = state.call
     body = await journals.body(run.created.run_id, call.id) if result.has_body else None
     lines = (body or result.text).split("\n")
     if len(lines) <= TRIM_FROM_LINES:  # The last line is the exit status, and does not count.
-        return e.Judged(use="trim", call_id=call.id)
+        return e.Advice(use="trim", call_id=call.id)
 
     blocks = _droppable_blocks(lines)
-    command = str(call.parsed_arguments.get("command"))
+    command = str(state.parsed_arguments.get("command"))
     context = task_of(run) | {"command": ends_of(command, 1000)}
     asked = await judge.ask(run.created.run_id, about_each(context, list(blocks.values()), _QUESTION))
     shadow = await judge.store.is_in_shadow("trim")

@@ -20,7 +20,6 @@ from jazz_workers.core.journal.entries import ModelFailed
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.run.endings import end_between_steps, failure
 from jazz_workers.core.run.state import RunState
-from jazz_workers.judge.pruning import trim_or_prune
 from jazz_workers.models.interface import ModelError
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.services import Services
@@ -31,8 +30,8 @@ from jazz_workers.store.admission.permits import Admitted, MustWait, OverBudget,
 async def plan_attempt(services: Services, journal: JournalWriter, quote: Quote) -> Plan | Throttled:
     run = journal.state
     profile = quote.profile
-    if not quote.for_summary and (judged := await trim_or_prune(services.judge, services.journals, run, quote.tokens)):
-        return Plan(tuple(judged))  # The driver then builds the request again, without what the judge took out.
+    if not quote.for_summary and (advice := await services.advisor.before_request(run, quote.tokens)):
+        return Plan(tuple(advice))  # The driver then builds the request again, without what the advice took out.
     if journal.unrestricted_model == profile.name:
         return _start(run, quote, Admitted())._replace(unadmitted=profile.name)
 

@@ -10,7 +10,6 @@ from jazz_workers.core.run import typed_output
 from jazz_workers.core.run.endings import end_between_steps, failure
 from jazz_workers.core.run.state import RunState, with_instructions
 from jazz_workers.errors import ConfigError, JazzError
-from jazz_workers.judge.hints import uses_for
 from jazz_workers.models.catalog.lookup import Facts
 from jazz_workers.models.catalog.needs import has_reply_format
 from jazz_workers.runtime.other_agents import OtherAgents, with_agents
@@ -63,9 +62,11 @@ async def _prepare(
     spares = services.settings.model(summarizer.name).fallbacks if summarizer else ()
     instructions = services.settings.redact(await _instructions(run, code)) if agent.computes_instructions else None
     created = run.created if instructions is None else with_instructions(run.created, instructions)
-    prompt, warnings = await asyncio.to_thread(system_prompt, services.settings, created, tools, deferred)
-    judging = uses_for(services.settings.file.judge, agent, [tool.name for tool in (*tools, *deferred)])
-    if agent.offload == "relevance" and "prune" not in judging:
+    prompt, warnings = await asyncio.to_thread(
+        system_prompt, services.settings, services.advisor, created, tools, deferred
+    )
+    advice_uses = services.advisor.uses_for(agent, [tool.name for tool in (*tools, *deferred)])
+    if agent.offload == "relevance" and "prune" not in advice_uses:
         notices.append("offload: relevance needs a judge that may prune, so results are offloaded by age")
     specs = await _specs(services, run, tools, notices)
     output_by = None
@@ -81,7 +82,7 @@ async def _prepare(
         deferred=tuple(tool.name for tool in deferred),
         notices=tuple(map(services.settings.redact, notices + warnings)),
         models=models,
-        judging=judging,
+        advice_uses=advice_uses,
         summarizer=await _calibrated(services, summarizer) if summarizer else None,
         summarizers=(summarizer.name, *spares) if summarizer and spares else None,
         hook_points=tuple(dict.fromkeys(hook.point for hook in code.hooks())),

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 from jazz_workers import trace_context
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.journal.entries import Created
+from jazz_workers.judge.advisor import JudgeAdvisor
 from jazz_workers.judge.client import Judge
 from jazz_workers.models.catalog.lookup import Catalog
 from jazz_workers.models.providers import Providers
 from jazz_workers.models.retries import FIRST_PAUSE_MS
+from jazz_workers.runtime.advisor import Advisor
 from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.runs.journal_store import JournalStore
@@ -65,6 +67,10 @@ class Services:
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.settings, self.db, self.providers, self.catalog)
+
+    @cached_property
+    def advisor(self) -> Advisor:
+        return JudgeAdvisor(self.judge, self.journals)
 
     def within_span(self, created: Created, call_id: str = "") -> AbstractContextManager[None]:
         """Have an application's own spans nest under a run's or a call's. If we send none, under the caller's."""

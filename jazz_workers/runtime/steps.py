@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jazz_workers.core.journal.entries import Created, Entry, Judged, Verdict
+from jazz_workers.core.journal.entries import Advice, Created, Entry, Verdict
 
 
 class StepResult(NamedTuple):
@@ -22,8 +22,8 @@ class Plan(NamedTuple):
 
     @property
     def is_decision(self) -> bool:
-        """Whether news would outdate it. A verdict or an opinion has been given, and holds whatever the news."""
-        return not isinstance(self.entries[0], Verdict | Judged)
+        """Whether news would outdate it. A verdict or advice has been given, and holds whatever the news."""
+        return not isinstance(self.entries[0], Verdict | Advice)
 
 
 class Throttled(NamedTuple):

@@ -10,7 +10,7 @@ from jazz_workers.config.text_files import decode_text, find_in_any_case
 from jazz_workers.core.journal.entries import Created
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.errors import ToolError
-from jazz_workers.judge.hints import prompt_section
+from jazz_workers.runtime.advisor import Advisor
 from jazz_workers.tools.builtin import memory, skills, tool_search
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.workspace import Workspace
@@ -25,7 +25,9 @@ _ABOUT_CALLS = (
 Tools = Sequence[Tool[..., Any]]
 
 
-def system_prompt(settings: Settings, created: Created, sent: Tools, deferred: Tools) -> tuple[str, list[str]]:
+def system_prompt(
+    settings: Settings, advisor: Advisor, created: Created, sent: Tools, deferred: Tools
+) -> tuple[str, list[str]]:
     """Build the system prompt. Also returns warnings for the operator."""
     if created.agent.tier == "public":  # It learns nothing of this machine, not even the name of a folder.
         return created.agent.instructions, []
@@ -40,7 +42,7 @@ def system_prompt(settings: Settings, created: Created, sent: Tools, deferred: T
         f"Your workspace is {root}. Paths are relative to it." if has_folder else "",
         _ABOUT_CALLS if sent else "",
         memory.PROMPT if memory.view_memory.name in names else "",
-        prompt_section(settings.file.judge, [tool.name for tool in (*sent, *deferred)]),
+        advisor.prompt_section([tool.name for tool in (*sent, *deferred)]),
         tool_search.listing(deferred) if deferred else "",
         guide and f"The workspace's AGENTS.md:\n\n{guide}",
     ]

@@ -55,7 +55,7 @@ def build_tool_context(
         timers=Timers(services.db, services.runs, services.journals, services.settings, created.principal),
         peers=Peers(services.db),
         judge=services.judge,
-        record_rulings=partial(services.journals.post, created.run_id),
+        record_advice=partial(services.journals.post, created.run_id),
     )
 
 

@@ -18,12 +18,11 @@ from jazz_workers.core.run.state import RunState
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import cap_result, suggestion
 from jazz_workers.errors import ToolError
-from jazz_workers.judge import hints
 from jazz_workers.runtime.hooks import ask_hooks, canonical
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.settling import Unsettled, ask_check
-from jazz_workers.runtime.steps import StepResult, Stop, finishes
+from jazz_workers.runtime.steps import Plan, StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Defer, Returned, invoke, parse_arguments
@@ -34,7 +33,7 @@ WIND_DOWN_S = 1  # A tool that was told to stop gets this long to do so.
 
 
 class ToolStep:
-    _tool: Tool[..., Any]
+    tool: Tool[..., Any]  # once `bind` has found it
 
     def __init__(self, services: Services, lease: str, run: RunState, state: CallState) -> None:
         self.state = state
@@ -57,12 +56,12 @@ class ToolStep:
         offered = self._run.tool_names
         if name not in offered:
             raise ToolError(f"there is no tool named {name!r}{suggestion(name, offered)}")
-        self._tool = await self._toolbox.find(name)
-        self.arguments = await parse_arguments(self._tool, self.state.arguments)
+        self.tool = await self._toolbox.find(name)
+        self.arguments = await parse_arguments(self.tool, self.state.arguments)
         self._is_bound = True
-        if not self._tool.is_built_in:
-            self.ctx = self.code.context_for(self._tool.signature.context, self.ctx)
-        return self._tool
+        if not self.tool.is_built_in:
+            self.ctx = self.code.context_for(self.tool.signature.context, self.ctx)
+        return self.tool
 
     async def ask_before_hooks(self) -> e.Verdict:
         ctx = replace(self.ctx, tool_call=(call := self._as_hooks_see_it(None)))
@@ -70,10 +69,10 @@ class ToolStep:
 
     async def check(self, intent: e.ToolStarted) -> Returned | Unsettled:
         """Ask the tool whether this call has had its effect."""
-        deadline = time.time() + self._tool.timeout_s
+        deadline = time.time() + self.tool.timeout_s
         ctx = replace(self.ctx, idempotency_key=intent.idempotency_key, deadline=deadline, _stop=threading.Event())
         with self._services.within_span(self._run.created, self._call.id):
-            return await ask_check(self.code, self._tool, self.arguments, ctx)
+            return await ask_check(self.code, self.tool, self.arguments, ctx)
 
     async def run(self, intent: e.ToolStarted, planned_at: float, stop: Stop) -> StepResult:
         """Run the call. `bind` must have been called, and `intent` must be in the journal.
@@ -81,7 +80,7 @@ class ToolStep:
         The time of a call that can be checked counts from before its intent was sent, so it is up no later than others
         take it to be.
         """
-        tool = self._tool
+        tool = self.tool
         deadline = (planned_at if tool.check else time.time()) + tool.timeout_s
         ctx = replace(
             self.ctx, idempotency_key=intent.idempotency_key, deadline=deadline, expects=intent.proposal.expects
@@ -90,7 +89,7 @@ class ToolStep:
             work = asyncio.create_task(invoke(tool, self.arguments, ctx))
         try:
             if await finishes(work, stop, deadline - time.time()):
-                return await self._came_back(intent, work.result())
+                return await self._came_back(work.result())
         finally:
             if not work.done():
                 self._stop_tool.set()
@@ -119,6 +118,11 @@ class ToolStep:
     async def reviewed(self, returned: Returned, *, abandoned: bool = False) -> StepResult:
         """Make the entry for a result that holds a tool's own words, which the `after_tool` hooks see first."""
         return self.result(await self._after_hooks(returned), abandoned=abandoned)
+
+    def ending(self, outcome: e.Outcome, text: str) -> Plan:
+        """Plan to end the call with words of our own, which no hook needs to see."""
+        entry, bodies = self.result(Returned(outcome, text))
+        return Plan((entry,), bodies)
 
     def result(self, returned: Returned, *, abandoned: bool = False) -> StepResult:
         """Turn what a tool returned into its entry, and a body beside it if the text is too long for the journal."""
@@ -158,23 +162,19 @@ class ToolStep:
             checked = {
                 name: value
                 for name, value in self.arguments.items()
-                if name in self._tool.signature.schema["properties"]
+                if name in self.tool.signature.schema["properties"]
             }
             arguments |= to_jsonable_python(checked, fallback=str, inf_nan_mode="strings")
         return ToolCall(id=self._call.id, name=self._call.name, arguments=arguments, outcome=outcome)
 
-    async def _came_back(self, intent: e.ToolStarted, returned: Returned | Defer) -> StepResult:
-        run = self._run
-        call = self._call
+    async def _came_back(self, returned: Returned | Defer) -> StepResult:
         if isinstance(returned, Defer):
-            return StepResult(e.ToolPaused(call_id=call.id, **vars(returned)))
+            return StepResult(e.ToolPaused(call_id=self._call.id, **vars(returned)))
         returned = await self._after_hooks(returned)
         if returned.outcome != "ok":
             return self.result(returned)
-        invites = hints.invitation(run, call, returned.hits)
-        hint = hints.ready_made_triage(run, call) if invites == "triage" and self.ctx.judge.section.hints else ""
-        misses = hints.misses(run, call, intent)
-        return self.result(returned._replace(text=returned.text + hint, invites=invites, misses=misses))
+        remark = await self._services.advisor.after_tool(self._run, self.state, returned.hits)
+        return self.result(returned._replace(text=returned.text + remark))
 
     def _abandon(self, work: asyncio.Task[Returned | Defer], *, report: bool) -> None:
         """Leave a call that will not stop. When it returns at last, free its permit, and perhaps report its result."""

@@ -77,6 +77,7 @@ def test_events_are_json_lines_of_the_chosen_kinds(fleet, model):
     assert [event["type"] for event in shown("approval")] == ["model_failed", "ended", "error"], "errors always show"
 
 
+@pytest.mark.slow
 def test_detach_key_wait_cancel_and_resume(fleet, model):
     model.script = then_report(call("peek", label="slow", hold=True))
     detached = fleet.cli("run", "go", "--detach", "--key", "k")

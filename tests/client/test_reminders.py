@@ -34,6 +34,7 @@ def test_a_bad_reminder_says_why(fleet, written, why):
 
 
 @pytest.mark.parametrize("redis_restarts", [False, pytest.param(True, marks=pytest.mark.processes)])
+@pytest.mark.slow
 def test_a_reminder_reaches_its_chat_once_however_late_without_asking_a_model(fleet, model, redis_restarts):
     if redis_restarts:  # Otherwise Redis puts off writing its AOF while the disk is busy, and a kill loses that.
         fleet.store.server.config_set("appendfsync", "always")

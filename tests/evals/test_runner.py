@@ -28,6 +28,7 @@ def suite(fleet, count, check='answer_has = ["yes"]'):
     )
 
 
+@pytest.mark.slow
 def test_the_starter_suite_passes_an_able_model_and_every_case_fails_a_useless_one(fleet, model):
     model.script = able
     fleet.start_workers()
@@ -55,6 +56,7 @@ def test_the_starter_suite_passes_an_able_model_and_every_case_fails_a_useless_o
     assert "not scored  explain" in flattered.stdout
 
 
+@pytest.mark.slow
 def test_the_cost_cap_holds_and_going_on_pays_for_nothing_twice(fleet, model):
     model.script = lambda r: "yes" if r.prompt != "0" else "no"
     suite(fleet, 6)

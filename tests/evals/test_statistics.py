@@ -31,6 +31,7 @@ def test_a_bootstrap_of_ones_and_zeros_gives_the_binomials_quantiles(passed, cas
 
 
 @given(st.lists(st.fractions(-1, 1, max_denominator=4), min_size=1, max_size=8))
+@pytest.mark.slow
 def test_the_exact_test_agrees_with_trying_every_sign(gains):
     totals = [sum(map(Fraction.__mul__, gains, signs)) for signs in itertools.product((1, -1), repeat=len(gains))]
     assert sign_flip_test(gains) == sum(abs(total) >= abs(sum(gains)) for total in totals) / len(totals)

@@ -61,6 +61,7 @@ def test_no_answer_needs_a_person_and_the_provider_is_then_skipped(fleet, model,
     assert not list(fleet.workspace.iterdir()) and len(jev.requests) <= 1
 
 
+@pytest.mark.slow
 def test_the_next_provider_answers_within_the_deadline_and_a_takeover_does_not_ask_again(fleet, model, jev):
     with Jev() as slow:
         slow.stall()

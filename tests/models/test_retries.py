@@ -37,6 +37,7 @@ def test_a_cut_stream_is_replaced_and_booked_at_its_estimate(fleet, model):
     assert result.token_usage.prompt_tokens > model.prompt_tokens
 
 
+@pytest.mark.slow
 def test_a_long_pause_holds_no_slot_and_outlives_the_worker(fleet, model, monkeypatch):
     monkeypatch.setattr("jazz_workers.core.run.next_action.MAX_PAUSE_IN_PLACE_MS", 100)
     model.script = in_turn([Reply(status=503, headers={"Retry-After": "2"}), "other", "at last"])
@@ -80,6 +81,7 @@ def test_an_unknown_model_fails_the_run_with_the_fix(fleet):
     assert result.error_code == "model_unknown" and "alias from jazz.toml" in result.error
 
 
+@pytest.mark.slow
 def test_the_whole_call_has_one_deadline_and_a_stalled_one_falls_back(fleet, model):
     model.script = lambda request: Reply("spare") if request.body["model"] == "spare" else Reply("late", delay=600)
     fleet.configure(models={"main": {"timeout": "1s", "fallbacks": ["spare"]}, "spare": {"model": "openai/spare"}})

@@ -28,6 +28,7 @@ def family_with_a_busy_leaf(middle_agent=None):
     return script
 
 
+@pytest.mark.slow
 def test_parallel_children_cannot_overspend_however_they_end(fleet, model):
     def script(request):
         if request.prompt == "go":

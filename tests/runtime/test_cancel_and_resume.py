@@ -10,6 +10,7 @@ from support.scripts import types, use
 from support.tiers import in_both_tiers
 
 
+@pytest.mark.slow
 def test_cancel_closes_every_open_call_and_the_run_can_go_on(fleet, model):
     held = [call("peek", label=f"p{n}", hold=True) for n in range(8)]
     command = call("execute_command", command="sleep 300 & echo $! > pid.tmp; mv pid.tmp pid; wait")

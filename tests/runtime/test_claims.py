@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import Reply, call, wait_until
 
@@ -52,6 +54,7 @@ def test_a_refused_run_can_be_cancelled_and_then_resumed(fleet, tmp_path):
     assert run.result(60).ok
 
 
+@pytest.mark.slow
 def test_a_refused_run_waits_for_a_busy_worker_that_might_take_it(fleet, model, tmp_path):
     model.script = [use(call("peek", label="busy", hold=True)), "done"]
     fleet.configure(runs={"no_worker_after": "100ms"})
@@ -68,6 +71,7 @@ def test_a_refused_run_waits_for_a_busy_worker_that_might_take_it(fleet, model, 
     assert {event.data["worker"] for event in events_of(run, "refused")} == {"full", "idle"}
 
 
+@pytest.mark.slow
 def test_a_long_run_yields_its_slot_to_one_that_waits(fleet, model):
     def script(request):
         if request.prompt == "short" or short_done:

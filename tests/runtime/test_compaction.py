@@ -27,6 +27,7 @@ def rambling(steps, then="done"):
 
 
 @in_both_tiers
+@pytest.mark.slow
 def test_a_kill_during_a_compaction_repeats_only_the_lost_request(fleet, model):
     inner, held = rambling(30), []
 

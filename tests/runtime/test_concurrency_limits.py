@@ -103,6 +103,7 @@ def test_an_abandoned_call_keeps_its_permit_until_it_returns(fleet, model, monke
     assert waiting.result(60).answer == "did next"
 
 
+@pytest.mark.slow
 def test_a_models_concurrency_holds_across_workers(fleet, model):
     in_flight, most, lock = 0, 0, threading.Lock()
 
@@ -123,6 +124,7 @@ def test_a_models_concurrency_holds_across_workers(fleet, model):
     assert all(run.result(60).ok for run in [fleet.submit() for _ in range(30)]) and most == 3
 
 
+@pytest.mark.slow
 def test_a_429_pauses_that_model_for_every_worker_and_no_other_model(fleet, model, monkeypatch):
     park_at_once(monkeypatch)
     refusal = iter([Reply(status=429, headers={"Retry-After": "1"})])

@@ -11,6 +11,7 @@ from support.tiers import abandon_calls_soon
 UNPRICED = {"main": {"input_usd_per_mtok": None, "output_usd_per_mtok": None}}
 
 
+@pytest.mark.slow
 def test_a_run_stops_at_a_hundred_iterations_until_the_limit_is_raised(fleet, model):
     model.script = endless
     fleet.start_workers()

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from jazz_workers.testing import call, wait_until
 
 from support.scripts import by_prompt, events_of, then_report, use
@@ -15,6 +17,7 @@ def test_a_sleeping_run_holds_no_slot(fleet, model):
     assert fleet.submit("other").result(60).ok
 
 
+@pytest.mark.slow
 def test_a_sleep_lasts_its_time_though_its_worker_dies(fleet, model, monkeypatch):
     park_at_once(monkeypatch)
     model.script = then_report(call("sleep", duration="1s"), call("sleep", duration="1ms"))
@@ -36,6 +39,7 @@ def test_a_bad_duration_is_an_error_for_the_model(fleet, model):
     assert "up to 30d" in too_long and "not a duration" in nonsense
 
 
+@pytest.mark.slow
 def test_a_message_ends_a_sleep_and_sleeping_again_is_no_meltdown(fleet, model):
     model.script = lambda r: use(call("sleep", duration="2d")) if r.turn < 12 else "done"
     fleet.start_workers()

@@ -69,6 +69,7 @@ def test_sub_agents_nest_only_three_deep(fleet, model):
     assert "no tool named 'spawn_subagent'" in run.result(60).answer and len(run.descendants()) == 3
 
 
+@pytest.mark.slow
 def test_a_run_has_at_most_fifty_children(fleet, model):
     model.script = by_prompt(go=[spawn("leaf")] * 51)
     fleet.start_workers()
@@ -128,6 +129,7 @@ def test_cancel_flows_down_and_the_parent_ends_last(fleet, model, workers_live):
         leaf.resume()
 
 
+@pytest.mark.slow
 def test_a_timeout_flows_down(fleet, model, monkeypatch):
     abandon_calls_soon(monkeypatch)
     model.script = by_prompt(go=[spawn("child")], child=[call("peek", label="slow", hold=True)])

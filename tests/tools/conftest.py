@@ -13,7 +13,7 @@ from jazz_workers.tools.framework.registry import load_code
 
 #: The parts of a context that need a run or Redis. A tool that uses one is tested on a fleet.
 NO_FLEET = dict.fromkeys(
-    ["progress", "results", "tools", "jobs", "memory", "timers", "peers", "judge", "record_rulings"]
+    ["progress", "results", "tools", "jobs", "memory", "timers", "peers", "judge", "record_advice"]
 )
 
 

@@ -60,6 +60,7 @@ def test_a_server_whose_redis_is_gone_is_unhealthy(fleet, api):
     assert failure(http.get("/healthz")) == (503, "redis_unavailable")
 
 
+@pytest.mark.slow
 def test_a_token_is_made_once_and_a_weak_one_is_refused(fleet):
     first, second = serving(fleet, "serve"), serving(fleet, "serve")
     path = fleet.home / "workers" / "api-token"

@@ -59,6 +59,7 @@ def test_an_address_to_which_no_path_can_be_added_is_refused(fleet):
     assert refused.returncode == 2 and "no ? or #" in refused.stderr
 
 
+@pytest.mark.slow
 def test_from_an_invitation_to_an_answer_and_to_a_refusal(fleet, model, host):
     link = invite(host)
     assert "peers accept" in httpx.get(link).text and fleet.json("peers", "accept", link)["name"] == "the-shop"

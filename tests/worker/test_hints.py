@@ -101,6 +101,7 @@ def test_entries_that_are_not_messages_do_not_stop_a_worker(fleet):
 
 
 @in_both_tiers
+@pytest.mark.slow
 def test_a_backlog_does_not_multiply_messages(fleet, model):
     model.script = SCRIPT
     fleet.start_workers(concurrency=1)

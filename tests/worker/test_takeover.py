@@ -159,6 +159,7 @@ def test_a_run_that_keeps_killing_workers_ends_and_its_neighbour_lives(fleet, mo
 
 
 @in_both_tiers
+@pytest.mark.slow
 def test_deaths_that_a_run_got_past_are_not_held_against_it(fleet, model):
     model.script = [*(use(call("peek", label=f"step{n}", hold=True)) for n in range(6)), "done"]
     [worker] = fleet.start_workers()

@@ -144,9 +144,9 @@ def show_calibration(use: Use = None, as_json: output.Json = False) -> None:
 def _uses(given: str | None) -> Sequence[str]:
     from typing import get_args
 
-    from jazz_workers.core.journal.entries import JudgeUse
+    from jazz_workers.core.journal.entries import AdviceUse
 
-    return get_args(JudgeUse) if given is None else [_one_of("--use", given, get_args(JudgeUse))]
+    return get_args(AdviceUse) if given is None else [_one_of("--use", given, get_args(AdviceUse))]
 
 
 def _one_of(what: str, given: str, known: Sequence[str]) -> str:

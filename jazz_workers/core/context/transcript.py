@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from jazz_workers.core.context.offload import Marks
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.judge_state import DROP
 
 
 @dataclass
@@ -32,6 +31,7 @@ class CallState:
     started_ms: int = 0  # when it last started
     starts: int = 0
     verdict: e.Verdict | None = None  # of the `before_tool` hooks, on the model's arguments or else on the correction
+    advice: e.Advice | None = None  # the latest: on the arguments as they now are, or on the result
     correction: e.ApprovalDecided | None = None  # the latest approval that came with arguments of its own
     new_arguments: str | None = None  # from a hook or an approver
 
@@ -61,6 +61,7 @@ class CallState:
             self.correction = decided
             self.new_arguments = decided.arguments
             self.verdict = None
+            self.advice = None
 
     @property
     def out_of_money(self) -> e.Ended | None:
@@ -129,6 +130,7 @@ class Transcript:
     cut: e.Cut | None = None
     clips: dict[str, int] = field(default_factory=dict)  # call id → how many characters of its result are shown
     pruned: set[str] = field(default_factory=set)  # the calls whose results are offloaded whether live or not
+    weighed: set[str] = field(default_factory=set)  # the calls whose relevance to the present task has been ruled on
     trims: dict[str, str] = field(default_factory=dict)  # call id → what is shown in place of its result
     unsigned_before: int | None = None  # a provider refused a signature, so the items before this index go without
     images_refused_before: int | None = None  # the same, when a provider refused an image
@@ -183,17 +185,18 @@ class Transcript:
         self.pruned.update(call_ids)
         self.revision += 1
 
-    def apply_rulings(self, judged: e.Judged) -> None:
-        """Note which results the judge has pruned or trimmed."""
+    def apply_advice(self, advice: e.Advice) -> None:
+        """Note which results the advisor has weighed, pruned or trimmed."""
         self.revision += 1
-        if judged.use == "prune" and not judged.shadow:
-            self.pruned.update(r.call_id for r in judged.rulings if r.verdict == DROP and r.call_id)
-        elif judged.call_id and judged.trimmed:
-            self.trims[judged.call_id] = judged.trimmed
+        if advice.use == "prune":
+            self.weighed.update(ruling.call_id for ruling in advice.rulings if ruling.call_id)
+            self.pruned.update(ruling.call_id for ruling in advice.drops if ruling.call_id and not advice.shadow)
+        elif advice.call_id and advice.trimmed:
+            self.trims[advice.call_id] = advice.trimmed
             self.has_pointers = True
 
     def offloadable(self, cycle: Cycle) -> list[e.ToolResult]:
-        """Return the long results of a cycle that no batch and no judge has taken out of view."""
+        """Return the long results of a cycle that no batch and no advice has taken out of view."""
         results = (state.result for state in cycle.calls if state.result)
         return [result for result in results if result.offloads and result.call_id not in self.pruned]
 

@@ -27,6 +27,7 @@ from jazz_workers.core.value import StoredValue, added_in_format_2, stored_as
 FORMAT = 2
 OPERATOR = "operator"
 DEFAULT_MAX_ITERATIONS = 100
+DROP = "drop"  # the verdict of a ruling on something that the model can do without
 
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 Ending = Literal["succeeded", "failed", "cancelled"]
@@ -34,7 +35,7 @@ WaitingFor = Literal["approval", "answer", "children", "timer", "limit", "conver
 #: `unknown` means that the call started and may have had its effect. `skipped` means that it had none.
 Outcome = Literal["ok", "error", "declined", "skipped", "unknown"]
 Decision = Literal["approved", "denied", "answered", "expired"]
-#: Which results give way to a pointer: those older than the live cycles, or those that the judge finds of no more use.
+#: Which results give way to a pointer: those older than the live cycles, or those that the advisor finds needless.
 Offloading = Literal["age", "relevance"]
 #: Why a reply that makes no call is not the answer either.
 AnswerFlaw = Literal["cut_off", "call_as_text", "invalid_output", "rejected"]
@@ -47,7 +48,7 @@ CompactionReason = Literal["window", "overflow", "asked"]
 Tier = Literal["none", "public", "internal", "private"]
 #: The caller's own labels, by which a run can be found.
 Metadata = dict[str, str | int | float | bool]
-JudgeUse = Literal["command", "triage", "verify", "decide", "gate", "trim", "prune"]
+AdviceUse = Literal["command", "triage", "verify", "decide", "gate", "trim", "prune"]
 
 
 class RunLimits(StoredValue):
@@ -202,7 +203,7 @@ class Prepared(StoredValue):
     models: tuple[str, ...] = ()  # the run's own and its fallbacks, of which `profile` is the one in use
     summarizer: ModelProfile | None = None
     summarizers: tuple[str, ...] | None = None  # the agent's own summarizer and its fallbacks, if it has any
-    judging: tuple[JudgeUse, ...] = ()  # what the judge does here by itself, or is offered for
+    advice_uses: Annotated[tuple[AdviceUse, ...], stored_as("judging")] = ()  # those that are on for this run
     hook_points: tuple[HookPoint, ...] = added_in_format_2(())  # at which the agent has hooks
     output_by: OutputBy | None = None
     instructions: str | None = None  # if the agent's function has just given them
@@ -276,15 +277,6 @@ class ToolStarted(StoredValue):
         return self.repeatable and self.proposal.risk == "read-only"
 
 
-class Miss(StoredValue):
-    """The model read something that the judge had dropped, or in shadow would have."""
-
-    use: JudgeUse
-    shadow: bool
-    tokens: int  # that were counted as saved
-    names: tuple[str, ...]  # its call's id, its resolved path, or both
-
-
 class ToolResult(StoredValue):
     call_id: str
     name: str
@@ -296,8 +288,9 @@ class ToolResult(StoredValue):
     loads: tuple[ToolSpec, ...] = ()  # schemas that are sent from now on
     #: The latest result that is pinned under a name, such as the to-do list, stays in view after a cut.
     pinned_as: Annotated[str | None, stored_as("stands_for")] = None
-    invites: JudgeUse | None = None  # a large search invites a triage, and an edit a verification
-    misses: tuple[Miss, ...] = ()
+    #: Figures that only the workers of format 1 wrote here. Nothing reads them.
+    invites: str | None = None
+    misses: tuple[dict[str, Any], ...] = ()
     exit_status: int | None = None  # of a shell command
     is_settled: bool = added_in_format_2(False)  # the call was interrupted, and this is what its tool's `check` found
     #: What the `after_tool` hooks did to it, if anything. What they were given is not stored.
@@ -507,22 +500,25 @@ class Offloaded(StoredValue):
 
 
 class Ruling(StoredValue):
-    """The judge's answer to one question."""
+    """An advisor's answer to one question."""
 
-    subject: str  # what was judged, in words for people
+    subject: str  # what it is about, in words for people
     verdict: str
     yes: bool = True  # whether the verdict is the yes that `probability` is of
-    probability: float | None = None  # None if the judge gave no answer that could be read
+    probability: float | None = None  # None if the advisor gave no answer that could be read
     call_id: str | None = None  # whose result this is about
     path: str | None = None  # resolved
     tokens: int = 0  # that a drop saves
 
 
-class Judged(StoredValue):
-    """One consultation of the judge, whose cost is booked already. If a tool asked, it comes through the inbox."""
+class Advice(StoredValue):
+    """What the worker's advisor has said of a call or of earlier results, so that no later worker asks again.
+
+    Its cost is booked already. If a tool asked for it, it comes through the inbox.
+    """
 
     kind: Literal["judged"] = "judged"
-    use: JudgeUse
+    use: AdviceUse
     call_id: str | None = None
     rulings: tuple[Ruling, ...] = ()
     shadow: bool = False  # the rulings change nothing
@@ -532,6 +528,10 @@ class Judged(StoredValue):
     spends: tuple[Spend, ...] = ()
     elapsed_ms: int = 0
     error: str | None = None
+
+    @property
+    def drops(self) -> list[Ruling]:
+        return [ruling for ruling in self.rulings if ruling.verdict == DROP]
 
 
 class PastCycle(StoredValue):
@@ -681,7 +681,7 @@ Entry = (
     | Evicted
     | Clipped
     | Offloaded
-    | Judged
+    | Advice
     | Forked
     | Stopping
     | CancelRequested

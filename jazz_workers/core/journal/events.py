@@ -133,7 +133,7 @@ def _data(entry: e.Entry) -> dict[str, Any]:
             return {"ids": list(entry.chars)}
         case e.Offloaded():
             return {"ids": list(entry.call_ids)}
-        case e.Judged():
+        case e.Advice():
             rulings = [ruling.model_dump(include={"subject", "verdict", "probability"}) for ruling in entry.rulings]
             how = {"shadow": entry.shadow, "elapsedMs": entry.elapsed_ms, "usages": [*map(_usage, entry.spends)]}
             return {"use": entry.use, "id": entry.call_id, "rulings": rulings, **how, "error": entry.error}

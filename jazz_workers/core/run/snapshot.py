@@ -64,6 +64,7 @@ def of_conversation(run: RunState) -> bytes:
         clips={call_id: chars for call_id, chars in transcript.clips.items() if call_id in in_view},
         trims={call_id: text for call_id, text in transcript.trims.items() if call_id in in_view},
         pruned=transcript.pruned & in_view,
+        weighed=set(),
         lost_turns=0,
     )
     agent = run.created.agent.model_copy(update={"instructions": ""})

@@ -16,7 +16,6 @@ from jazz_workers.core.run.answers import Corrections
 from jazz_workers.core.run.handoffs import Handoffs
 from jazz_workers.core.run.hook_state import HookState
 from jazz_workers.core.run.jobs import JOB_TIMEOUT_S, Jobs
-from jazz_workers.core.run.judge_state import Judging
 from jazz_workers.core.run.loop_detection import LoopDetector
 from jazz_workers.core.run.tool_calls import RawCall, accept_calls
 
@@ -52,7 +51,6 @@ class RunState:
     hooks: HookState = field(default_factory=HookState)
     handoffs: Handoffs = field(default_factory=Handoffs)
     jobs: Jobs = field(default_factory=Jobs)
-    judging: Judging = field(default_factory=Judging)
     memo: Any = field(default=None, compare=False, repr=False)  # `render.py` keeps the rendered head here
 
     worked_ms: int = 0
@@ -100,7 +98,7 @@ class RunState:
 
     @property
     def _by_relevance(self) -> bool:
-        return bool(self.prepared and "prune" in self.prepared.judging)
+        return bool(self.prepared and "prune" in self.prepared.advice_uses)
 
     @property
     def busy(self) -> bool:
@@ -152,9 +150,8 @@ class RunState:
             case e.Offloaded():
                 self.transcript.offload(entry.call_ids)
                 self.context.batch_began_at = self.context.batch_began_at or entry.call_ids[0]
-            case e.Judged():
-                self.judging.apply_rulings(entry)
-                self.transcript.apply_rulings(entry)
+            case e.Advice():
+                self._apply_advice(entry)
             case e.ToolStarted():
                 call = self.calls[entry.call_id]
                 call.started = entry
@@ -247,6 +244,11 @@ class RunState:
         else:
             self.hooks.apply_to_answer(verdict)
 
+    def _apply_advice(self, advice: e.Advice) -> None:
+        self.transcript.apply_advice(advice)
+        if advice.call_id and (call := self.calls.get(advice.call_id)):
+            call.advice = advice
+
     def _hand_over_if_due(self) -> None:
         if self.handoffs.pending and not self.open_calls:
             self.created = self.created.model_copy(update={"agent": self.handoffs.pending})
@@ -259,7 +261,7 @@ class RunState:
         self.transcript.unsent.append(note)
         self.messages += 1
         self.corrections.text = ""  # The next reply is to this message.
-        self.judging.asked_to_prune.clear()
+        self.transcript.weighed.clear()
 
     def _resume(self, entry: e.Resumed) -> None:
         self.limits = entry.limits or self.limits
@@ -338,7 +340,6 @@ class RunState:
         call.running = False
         self.loaded |= {spec.name: spec for spec in result.loads}
         self.transcript.keep(result, self._here)
-        self.judging.apply_result(result)
         self._hand_over_if_due()
 
     def _finish_late(self, late: e.ToolFinishedLate) -> None:

@@ -3,12 +3,10 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from jazz_workers.core.billing.money import Spend
-from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.judge_state import DROP
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError
 from jazz_workers.store.archive.access import Archive
@@ -40,44 +38,6 @@ class Label(NamedTuple):
     use: str
     probability: float
     was_yes: bool
-
-
-def effects_of(judged: e.Judged) -> Iterator[dict[str, Any]]:
-    """Yield the operations of `commit.lua` that count and log a consultation of the judge."""
-    if not judged.rulings:
-        return
-    saved = sum(ruling.tokens for ruling in judged.rulings if ruling.verdict == DROP)
-    yield _tally(
-        judged.use,
-        calls=1,
-        questions=len(judged.rulings),
-        cache_hits=judged.cached,
-        requests=judged.requests,
-        failures=int(judged.error is not None),
-        elapsed_ms=judged.elapsed_ms,
-        cost_nanousd=sum(spend.cost_nanousd or 0 for spend in judged.spends),
-        unpriced=sum(spend.cost_nanousd is None for spend in judged.spends),
-        **{_saving(judged.shadow): saved},
-    )
-    answered = (ruling for ruling in judged.rulings if ruling.probability is not None)
-    logged = [json.dumps([judged.use, judged.shadow, r.subject, r.verdict, r.yes, r.probability]) for r in answered]
-    yield {"op": "judged", "use": judged.use, "rulings": logged}
-
-
-def effects_of_result(result: e.ToolResult) -> Iterator[dict[str, Any]]:
-    """Yield the operations that count a result's invitation to use the judge, and what the judge missed."""
-    if result.invites:
-        yield _tally(result.invites, invited=1)
-    for miss in result.misses:
-        yield _tally(miss.use, misses=1, **{_saving(miss.shadow): -miss.tokens})
-
-
-def _tally(use: str, **amounts: int) -> dict[str, Any]:
-    return {"op": "tally", "use": use, "amounts": {measure: str(amount) for measure, amount in amounts.items()}}
-
-
-def _saving(shadow: bool) -> str:
-    return "would_save" if shadow else "saved"
 
 
 class JudgeStore:

@@ -18,6 +18,7 @@ class Key(Enum):
     places = "run:%s:places"  # hash: holder → the limit whose permit it has, or in whose line it stands
     tickets = "run:%s:tickets"  # hash, while it has requests to the judge in flight: ticket → its estimate
     judged = "run:%s:judged"  # hash: use and measure → amount
+    dropped = "run:%s:dropped"  # hash, kept 30 days: call id or path → what the judge saved by dropping that
     deltas = "run:%s:deltas"  # stream that expires: batches of streamed text, by journal position and number
     idempotency = "key:%s"  # string: digest of a principal and a key → run id
     approval = "approval:%s"  # hash: the proposal, who may decide, and the decision
@@ -74,6 +75,7 @@ class Key(Enum):
 
     # The judge. Labels and switches last.
     answer = "judge:answer:%s"  # string, kept 10 minutes: the answer to a question about a state
+    tallied = "judge:tallied:%s"  # string, kept an hour: marks figures as counted
     judge_day = "judge:day:%s"  # hash for one day, kept 400: use and measure → amount
     judged_runs = "judge:runs"  # sorted set, kept 30 days: the latest runs that it had to do with
     rulings = "judge:rulings"  # stream, kept 30 days: the latest

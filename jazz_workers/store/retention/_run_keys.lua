@@ -14,7 +14,8 @@ local function drop_run(id)
   end
   redis.call(
     'UNLINK', key('run', id), key('journal', id), key('pages', id), key('snapshot', id), key('bodies', id),
-    key('inbox', id), key('posted', id), key('children', id), key('grants', id), key('judged', id), key('deltas', id)
+    key('inbox', id), key('posted', id), key('children', id), key('grants', id), key('judged', id), key('dropped', id),
+    key('deltas', id)
   )
   redis.call('ZREM', key('runs'), id)
   redis.call('ZREM', key('expiring'), id)

@@ -7,7 +7,6 @@
 --include admission/_reservations.lua
 --include approvals/_approvals.lua
 --include billing/_booking.lua
---include judge/_tally.lua
 --include mailbox/_run_letters.lua
 --include metrics/_counters.lua
 --include retention/_indexes.lua
@@ -61,17 +60,11 @@ function effects.clear(op) redis.call('HDEL', key('run', id), unpack(op.names)) 
 function effects.count(op) redis.call('HINCRBY', key('run', id), op.name, 1) end
 function effects.ask(op) open_approval(id, op.approval, op.fields, op.expires_in_ms) end
 function effects.doing(op) report_progress(run, op.what) end
-function effects.tally(op) tally(id, op.use, op.amounts) end
 function effects.leave(op) leave_place(id, id .. '/' .. op.step) end
 
 function effects.say(op)
   if run.parent_id then return end
   write_to_chat(run, { kind = 'text', subject = args.id, last = true, data = { text = op.text } })
-end
-
-function effects.judged(op)
-  take_up_invitations(id, op.use)
-  log_rulings(id, op.rulings)
 end
 
 function effects.pause(op)

@@ -14,7 +14,6 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import code_needed_by, needs_folder
 from jazz_workers.core.text import title_of
 from jazz_workers.store.billing.ledger import amounts_of
-from jazz_workers.store.judge import judge_store
 from jazz_workers.store.runs.header import in_short_pieces
 from jazz_workers.store.runs.run_filter import as_labels
 from jazz_workers.store.runs.scripts import Operation
@@ -67,13 +66,10 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
             yield from ({"op": "measure", "error": entry.code}, _settle(entry.spend))
         case e.ToolFinished():
             yield {"op": "keep_permit" if entry.abandoned else "leave", "step": entry.call_id}
-            yield from judge_store.effects_of_result(entry)
         case e.ToolPaused():
             yield {"op": "leave", "step": entry.call_id}
         case e.InterimAnswer():
             yield {"op": "say", "text": entry.text}
-        case e.Judged():
-            yield from judge_store.effects_of(entry)
         case e.ApprovalAsked():
             yield from (_ask(entry), {"op": "leave", "step": entry.call_id})
         case e.HandedOff():

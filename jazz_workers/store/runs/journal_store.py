@@ -251,7 +251,7 @@ class JournalStore(JournalReader):
             bodies=_as_blobs(bodies, 1),
             cancels=isinstance(entry, e.CancelRequested),
         )
-        send = self._db.script if isinstance(entry, e.Judged) else self._db.durable_script
+        send = self._db.script if isinstance(entry, e.Advice) else self._db.durable_script
         return (await send(call))["status"]
 
     async def steer(self, run_id: str, message: e.Steered) -> bool:

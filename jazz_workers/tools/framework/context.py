@@ -104,8 +104,8 @@ class BuiltinContext(ToolContext):
     timers: Timers
     peers: Peers
     judge: Judge
-    #: Adds the judge's rulings to the run's journal, by way of its inbox.
-    record_rulings: Callable[[e.Judged], Awaitable[object]]
+    #: Adds advice to the run's journal, by way of its inbox.
+    record_advice: Callable[[e.Advice], Awaitable[object]]
 
     @cached_property
     def files(self) -> Workspace:

@@ -72,7 +72,7 @@ def hook(
         try:
             inspect.signature(function).bind(*parameters[:2] or ["the value"])
         except TypeError:
-            raise ConfigError(f"hook {hook_name}: it must take the value that it is to judge, and then ctx") from None
+            raise ConfigError(f"hook {hook_name}: it must take the value that it is to check, and then ctx") from None
         context = context_parameter_of(function, f"hook {hook_name}", by_name=False)
         return Hook(function, hook_name, point, timeout, context or next(map(ContextParameter, parameters[1:]), None))
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
-from jazz_workers.core.journal.entries import ByHook, JudgeUse, Miss, Outcome, ToolSpec
+from jazz_workers.core.journal.entries import ByHook, Outcome, ToolSpec
 from jazz_workers.core.run.endings import UNKNOWN_OUTCOME
 from jazz_workers.errors import InputError, ToolError
 from jazz_workers.threads import in_own_thread
@@ -30,8 +30,6 @@ class Returned(NamedTuple):
     text: str
     loads: tuple[ToolSpec, ...] = ()
     pinned_as: str | None = None
-    invites: JudgeUse | None = None
-    misses: tuple[Miss, ...] = ()
     exit_status: int | None = None
     is_settled: bool = False
     by_hook: ByHook | None = None

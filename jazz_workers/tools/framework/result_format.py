@@ -67,3 +67,8 @@ def _is_table(rows: list[Any]) -> bool:
 
 def _inline(value: Any) -> str:
     return value if isinstance(value, str) and not _AMBIGUOUS.search(value) else json.dumps(value, ensure_ascii=False)
+
+
+def hits_in(output: str) -> list[str]:
+    """Return the lines of a search's output, without blank ones and without our own remarks, which are in brackets."""
+    return [line for line in output.split("\n") if line.strip() and not (line.startswith("[") and line.endswith("]"))]

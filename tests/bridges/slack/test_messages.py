@@ -1,5 +1,7 @@
 """What people write in Slack, and how the answers look."""
 
+import pytest
+
 from support.chats import Refusal
 
 
@@ -48,6 +50,7 @@ def test_files_are_fetched_only_from_slack(rig, slack):
     assert [path.read_text() for path in uploads.iterdir()] == ["4711"]
 
 
+@pytest.mark.slow
 def test_an_outage_and_a_rate_limit_only_delay_an_answer(rig, slack):
     def posting(method, fields):
         return method == "chat.postMessage"

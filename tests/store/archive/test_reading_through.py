@@ -17,6 +17,7 @@ def charge_when_told(request):
     return use(call("charge", label="card")) if request.messages[-1]["content"] == "pay" else "done"
 
 
+@pytest.mark.slow
 def test_every_surface_shows_the_same_after_the_move(fleet, model, archive):
     model.script = by_prompt(go=[spawn("child"), call("say", text="é\0", times=30_000), call("charge", label="card")])
     fleet.start_workers()

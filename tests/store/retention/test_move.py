@@ -42,6 +42,7 @@ def test_workers_move_finished_work_by_themselves_and_keep_governs_the_archive(f
     wait_until(lambda: archive.rows() == {}, "everything to expire")
 
 
+@pytest.mark.slow
 def test_a_move_that_dies_before_any_script_loses_nothing_and_is_made_again(fleet, model, archive, monkeypatch):
     monkeypatch.setattr("jazz_workers.store.retention.families.RUNS_AT_ONCE", 1)
     model.script = by_prompt(go=[spawn("child"), call("say", text="x", times=40_000)])

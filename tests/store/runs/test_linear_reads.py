@@ -92,6 +92,7 @@ def test_a_result_that_a_snapshot_has_left_out_can_still_be_retrieved(fleet, mod
     assert noise(0, 20).strip() in fleet.submit("again", conversation="c").result(60).answer
 
 
+@pytest.mark.slow
 def test_a_late_turn_reads_the_snapshot_and_a_few_turns(fleet, model, journal_bytes, monkeypatch):
     monkeypatch.setattr(checkpoints, "MIN_WORTH_BYTES", 6000)
     model.script = lambda request: f"reply {request.turn}"
@@ -105,6 +106,7 @@ def test_a_late_turn_reads_the_snapshot_and_a_few_turns(fleet, model, journal_by
     assert max(reads[24:]) <= max(reads[:12]) + 2
 
 
+@pytest.mark.slow
 def test_a_parent_of_many_is_woken_a_few_times(fleet, model):
     model.script = by_prompt(go=[spawn(f"child {number}") for number in range(30)])
     fleet.start_workers(concurrency=1)

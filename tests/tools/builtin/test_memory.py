@@ -1,9 +1,12 @@
+import pytest
+
 from jazz_workers.testing import call
 
 from support.documents import make_file
 from support.scripts import then_report, use
 
 
+@pytest.mark.slow
 def test_memory_is_shared_by_workers_safe_under_concurrent_edits_and_apart_for_each_person(fleet, model):
     def edit(action, name="prefs", **given):
         return call("manage_memory", action=action, name=name, **given)

@@ -5,10 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.judge_state import UNSURE
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
-from jazz_workers.judge.questions import MAX_LEVELS, MAX_OPTIONS, MAX_STATE_CHARS, Answer, Part, Question
+from jazz_workers.judge.questions import MAX_LEVELS, MAX_OPTIONS, MAX_STATE_CHARS, UNSURE, Answer, Part, Question
 from jazz_workers.tools.builtin.judge.reporting import MAX_QUESTIONS, Text, judge_tool, record_and_report, ruling_line
 from jazz_workers.tools.framework.context import BuiltinContext
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.judge import commands
+from jazz_workers.tools.builtin.judge.reporting import record
 from jazz_workers.tools.builtin.shell.gate.classify import classify
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
@@ -19,7 +20,7 @@ async def jev_gate(ctx: BuiltinContext, command: Annotated[str, Field(min_length
     proposal = Proposal(risk="high-risk", reason=verdict.reason, expects={"verdict": verdict.kind})
     if commands.is_for_the_judge(ctx.judge, proposal):
         judged = await commands.classify(ctx.judge, "gate", ctx.run_id, ctx.call_id, command)
-        await ctx.record_rulings(judged)
+        await record(ctx, judged)
         proposal = commands.tightened(proposal, judged)
     if proposal.blocked:
         return f"block: {proposal.reason}"

@@ -17,9 +17,14 @@ Text = Annotated[str, Field(min_length=1, max_length=2000)]
 judge_tool = partial(builtin, timeout_s=1800, is_offered=lambda settings, _: bool(settings.file.judge.providers))
 
 
-async def record_and_report(ctx: BuiltinContext, judged: e.Judged, report: str) -> str:
+async def record(ctx: BuiltinContext, judged: e.Advice) -> None:
+    await ctx.record_advice(judged)
+    await ctx.judge.tallies.count_advice(ctx.run_id, judged)
+
+
+async def record_and_report(ctx: BuiltinContext, judged: e.Advice, report: str) -> str:
     """Record the rulings and return the report for the model. Raises `ToolError` if the judge answered nothing."""
-    await ctx.record_rulings(judged)
+    await record(ctx, judged)
     if all(ruling.probability is None for ruling in judged.rulings):
         raise ToolError(f"the judge gave no answer ({judged.error}). Go on without it")
     return report

@@ -15,9 +15,9 @@ from jazz_workers.core.context.offload import MAX_SHOWN_CHARS
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
 from jazz_workers.judge import triage
-from jazz_workers.judge.triage import hits_in
 from jazz_workers.tools.builtin.judge.reporting import Text, judge_tool, record_and_report
 from jazz_workers.tools.framework.context import BuiltinContext
+from jazz_workers.tools.framework.result_format import hits_in
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,6 @@ from pydantic import Field
 from jazz_workers.core.run.approval_policy import Proposal, command_grant
 from jazz_workers.core.text import MAX_RESULT_BYTES, dropped
 from jazz_workers.errors import ToolError
-from jazz_workers.judge.triage import hits_in
 from jazz_workers.tools.builtin.bounded.pool import OverLimit, run_bounded
 from jazz_workers.tools.builtin.shell import sandbox, watchdog
 from jazz_workers.tools.builtin.shell.environment import command_environment, without_programs_of
@@ -24,6 +23,7 @@ from jazz_workers.tools.builtin.shell.gate.verdict import Verdict
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import DEFAULT_TIMEOUT_S, builtin
 from jazz_workers.tools.framework.invocation import Returned
+from jazz_workers.tools.framework.result_format import hits_in
 
 MAX_TIMEOUT_S = 3600
 MAX_GATE_CPU_S = 5

@@ -34,6 +34,7 @@ def test_the_environment_has_no_secret_and_no_redis_address(shell, bench, home):
 
 
 @pytest.mark.parametrize("ending", ["wait", "exit"])
+@pytest.mark.slow
 def test_a_command_takes_its_children_with_it(shell, workspace, ending):
     ways = ["sleep 300 &", "(trap '' TERM HUP; sleep 300) &"]
     if sys.platform == "linux":  # elsewhere a process that leaves the group and its parent cannot be found

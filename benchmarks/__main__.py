@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from benchmarks import crowds, ours, servers, storage, work
+from benchmarks import agent_test, crowds, ours, servers, storage, work
 from benchmarks.work import Figures
 
 Row = Sequence[str]
@@ -149,6 +149,16 @@ def cold(url: str) -> Iterator[Row]:
     yield row("`--help`", "", f"{got['help_s']:.2f} s")
 
 
+def local_test(url: str) -> Iterator[Row]:
+    first, median = agent_test.milliseconds()
+    yield row(
+        "A test of an agent with `jazz_local`",
+        "200 ms",
+        f"median {median:.0f} ms; the first {first:,.0f} ms",
+        median < 200,
+    )
+
+
 def gate(url: str) -> Iterator[Row]:
     median, worst = ours.gate().values()
     yield row("The shell gate, for usual commands", "1 ms", f"median {median:.2f} ms, worst {worst:.2f} ms", median < 1)
@@ -172,7 +182,8 @@ def print_table(head: Row, rows: Iterable[Row]) -> None:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (takeover, latency, parked, crowd, reads, archive, growth, cold, gate, profile)
+        part.__name__: part
+        for part in (takeover, latency, parked, crowd, reads, archive, growth, cold, local_test, gate, profile)
     }
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(

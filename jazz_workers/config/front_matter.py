@@ -1,5 +1,6 @@
 """The YAML between two lines of `---` at the top of an agent file, a skill or a workflow."""
 
+import json
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -9,6 +10,10 @@ import yaml
 
 from jazz_workers.config.sections import normalize_key
 from jazz_workers.errors import ConfigError
+
+#: The values of these keys are JSON of any shape, so nothing later can tell which of their texts are numbers.
+_JSON_KEYS = {normalize_key("output_schema"), normalize_key("model_settings")}
+_JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 
 
 def split_front_matter(path: Path, text: str, telltale_keys: Collection[str]) -> tuple[dict[Any, Any], str]:
@@ -64,12 +69,35 @@ class _Loader(yaml.SafeLoader):
             event.tag = None
         return super().compose_node(parent, index)
 
+    def construct_document(self, node: Any) -> Any:
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if normalize_key(str(key.value)) in _JSON_KEYS and not isinstance(value, yaml.ScalarNode):
+                self.constructed_objects[value] = _as_json(value)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
+        _refuse_repeated_keys(node)
         for key, value in node.value:
             if value.tag.endswith(":null") and normalize_key(str(key.value)) not in ("name", "description"):
                 raise yaml.MarkedYAMLError(problem=f"{key.value} has no value", problem_mark=key.start_mark)
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _as_json(node: yaml.Node) -> Any:
+    """Read a value by JSON's rules: an unquoted 1.5 is a number, while `no` and 007 are texts."""
+    if isinstance(node, yaml.MappingNode):
+        _refuse_repeated_keys(node)
+        return {str(key.value): _as_json(value) for key, value in node.value}
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_json(item) for item in node.value]
+    assert isinstance(node, yaml.ScalarNode)
+    literal = node.value.lower()
+    return json.loads(literal) if node.style is None and _JSON_LITERAL.fullmatch(literal) else node.value
+
+
+def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in node.value:
+        if str(key.value) in seen:
+            raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        seen.add(str(key.value))

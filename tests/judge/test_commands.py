@@ -98,3 +98,13 @@ def test_jev_gate_gives_the_verdict_that_the_call_will_get_and_pays_once(fleet, 
     assert [said.split(":")[0] for said in model.requests[1].results] == ["block", "read-only"] and len(
         jev.requests
     ) == 1
+
+
+def test_a_corrected_command_is_judged_afresh(fleet, model, jev):
+    jev.script = lambda command: command.split()[1].rstrip(";")
+    model.script = then_report(push("reversible"))
+    fleet.start_workers()
+    run = fleet.submit(on_approval="wait")
+    fleet.client.approve(fleet.pending()[0].id, arguments={"command": "touch destructive; false && git push"})
+    assert "the judge found it destructive" in run.result(60).answer
+    assert list(fleet.workspace.iterdir()) == []

@@ -4,9 +4,11 @@ import base64
 import contextlib
 import itertools
 import json
+from dataclasses import dataclass
 
 import pytest
 
+from jazz_workers import Agent
 from jazz_workers.config.settings import DEFAULT_MODELS
 from jazz_workers.models.providers import Providers
 from jazz_workers.testing import Reply, ScriptedModel, call
@@ -32,6 +34,11 @@ ALIASES = {
 }
 FORMATS = ["claude", "gemini", "ollama", "gpt", "responses"]
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+
+
+@dataclass
+class Refund:
+    cents: int
 
 
 @pytest.fixture(scope="module")
@@ -355,3 +362,25 @@ def test_a_key_is_all_it_takes(solo, at):
     done = solo.cli("run", "What do the notes say?", "--json")
     assert json.loads(done.stdout)["answer"] == "It says 4711" and json.loads(done.stdout)["costUSD"] > 0
     assert f"using {DEFAULT_MODELS['ANTHROPIC_API_KEY']} because ANTHROPIC_API_KEY is set" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("alias", "schema_in", "beside_tools"),
+    [
+        ("claude", lambda body: body.get("output_format"), True),
+        ("gemini", lambda body: body.get("generationConfig"), False),
+        ("ollama", lambda body: body.get("format"), False),
+        ("gpt", lambda body: body.get("response_format"), True),
+        ("responses", lambda body: body.get("text"), True),
+    ],
+)
+@pytest.mark.parametrize("tools", [[], ["say"]])
+def test_typed_output_uses_the_providers_format_where_that_works(fleet, at, alias, schema_in, beside_tools, tools):
+    at(alias).script = lambda turn: (
+        use(call("final_answer", cents=5)) if "final_answer" in turn.tools else Reply('{"cents": 5}')
+    )
+    result = fleet.submit(agent=Agent("a", tools=tools, output_type=Refund), model=alias).result(60)
+    assert result.output == Refund(5), result.error
+    [turn] = at(alias).turns
+    by_format = beside_tools or not tools
+    assert ("cents" in str(schema_in(turn.body)), "final_answer" in turn.tools) == (by_format, not by_format)

@@ -3,7 +3,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.sdk.trace import TracerProvider
 
+from jazz_workers import Agent, tool
 from jazz_workers.testing import call, wait_until
 
 from support.scripts import then_report
@@ -65,3 +67,27 @@ def test_a_family_on_two_workers_is_one_trace(fleet, model, spans, with_content)
     assert sum(tokens) == result.token_usage.prompt_tokens
     assert [span.name for span in spans if span.status.code] == ["execute_tool fail"]
     assert all(0 < span.start_time_unix_nano <= span.end_time_unix_nano for span in spans)
+
+
+def test_a_run_continues_its_callers_trace_and_a_tools_spans_nest_under_its_call(fleet, model, spans):
+    tracer = TracerProvider().get_tracer("shop")
+    own = []
+
+    @tool(risk="read-only")
+    def query() -> None:
+        with tracer.start_as_current_span("SELECT") as span:
+            own.append(span)
+
+    model.script = then_report(call("query"))
+    with tracer.start_as_current_span("POST /tickets") as request:
+        Agent("support", tools=[query]).run_sync("go")
+    wait_until(lambda: len(spans) == 4, "the spans")
+    by_name = {span.name: span for span in spans}
+    caller = request.get_span_context()
+    assert (
+        {int.from_bytes(span.trace_id) for span in spans}
+        == {caller.trace_id, own[0].context.trace_id}
+        == {caller.trace_id}
+    )
+    assert int.from_bytes(by_name["invoke_agent support"].parent_span_id) == caller.span_id
+    assert int.from_bytes(by_name["execute_tool query"].span_id) == own[0].parent.span_id

@@ -21,19 +21,27 @@ def hold_the_gil() -> None:
     re.fullmatch(r"(a+)+b", "a" * 100)
 
 
+def takes(name):
+    """Return whether this worker is the first to find a file of this name."""
+    try:
+        (folder() / name).unlink()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def die_if_planned(when, position):
     """A file `crash-WHEN-POSITION` kills the first worker that gets there, and only that one."""
-    try:
-        (folder() / f"crash-{when}-{position}").unlink()
-    except FileNotFoundError:
-        return
-    os.kill(os.getpid(), signal.SIGKILL)
+    if takes(f"crash-{when}-{position}"):
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 async def commit_or_die(self, fence, *args, commit=JournalStore.commit, **kwargs):
     die_if_planned("before", fence.position)
     receipt = await commit(self, fence, *args, **kwargs)
     die_if_planned("after", fence.position)
+    if "ToolStarted" in repr(args) and takes("freeze-after-an-intent"):
+        os.kill(os.getpid(), signal.SIGSTOP)
     return receipt
 
 

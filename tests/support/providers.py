@@ -150,7 +150,10 @@ class Anthropic(Provider):
 
     def read(self, path, headers, body):
         require(path == "/v1/messages" and headers["x-api-key"] == KEY, "wrong path or key")
-        require(body.keys() <= self.fields, f"Extra inputs are not permitted: {body.keys() - self.fields}")
+        fields = self.fields | (
+            {"output_format"} if "structured-outputs" in headers.get("anthropic-beta", "") else set()
+        )
+        require(body.keys() <= fields, f"Extra inputs are not permitted: {body.keys() - fields}")
         messages = body["messages"]
         names = [tool["name"] for tool in body.get("tools", ())]
         require(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "invalid tool name")

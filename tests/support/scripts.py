@@ -54,9 +54,17 @@ def billed_usd(model):
     return (model.prompt_tokens + 4 * model.completion_tokens) / 10**6
 
 
+def _events(run):
+    """Return a run's events, and check in passing that the typed form of each has all that its data has."""
+    events = list(run.events(follow=False))
+    for event in events:
+        assert event.data.keys() <= event.typed.model_dump(by_alias=True).keys(), event
+    return events
+
+
 def types(run):
-    return [event.type for event in run.events(follow=False)]
+    return [event.type for event in _events(run)]
 
 
 def events_of(run, kind):
-    return [event for event in run.events(follow=False) if event.type == kind]
+    return [event for event in _events(run) if event.type == kind]

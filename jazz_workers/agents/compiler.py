@@ -16,7 +16,7 @@ from jazz_workers.config.sections import explain_error
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.text_files import MAX_FILE_BYTES
 from jazz_workers.config.value_types import ValueType
-from jazz_workers.core.run.typed_output import ANSWER_TOOL
+from jazz_workers.core.agent.typed_output import ANSWER_TOOL
 from jazz_workers.errors import ConfigError
 from jazz_workers.tools.framework.agent_code import AgentCode, Namespace
 from jazz_workers.tools.framework.definition import Tool

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from jazz_workers import trace_context
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.session import Session
+from jazz_workers.core.agent.lineage import fork_of, journal_until
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import RunInfo, RunSummary, ToolCall
 from jazz_workers.core.context.usage import context_use
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.lineage import fork_of, state_after
+from jazz_workers.core.programs import fold_agent
 from jazz_workers.core.run.state import RunState
 from jazz_workers.errors import RunConflict
 from jazz_workers.store.retention.restore import bring_back
@@ -44,17 +46,18 @@ async def describe(session: Session, run_id: str) -> RunInfo:
     ]
     answer = state.ended.answer if state.ended else None
     is_typed = state.created.agent.output_schema is not None
+    agent = state if isinstance(state, AgentState) else None
     return RunInfo(
         **dict(header.summary()),
         answer=answer,
         output=json.loads(answer) if answer and is_typed and header.fields["status"] == "succeeded" else None,
         last_agent=state.created.agent.name,
-        model=state.prepared.profile.model if state.prepared else None,
+        model=agent.prepared.profile.model if agent and agent.prepared else None,
         workspace=state.created.workspace,
         tool_calls=calls,
-        context=context_use(state),
+        context=context_use(agent) if agent else None,
         children=state.children,
-        unseen_messages=[note.text for note in state.transcript.unsent if note.from_user],
+        unseen_messages=[note.text for note in agent.transcript.unsent if note.from_user] if agent else [],
         approvals=[] if header.finished else await session.approvals.pending(run_id),
     )
 
@@ -107,9 +110,9 @@ def check_resumable(state: RunState, limits: e.RunLimits) -> None:
 
 async def fork(session: Session, source: RunState, at: int, options: "CallerOptions", run_id: str, queue: str) -> None:
     """Create a run with the history of the source's first `at` iterations."""
-    if source.created.run_kind:
+    if not isinstance(source, AgentState):
         raise RunConflict(f"run {source.created.run_id} is a {source.created.run_kind}, and has no steps to fork from")
-    then = state_after(source, await session.journals.read(source.created.run_id), at)
+    then = fold_agent(journal_until(source, await session.journals.read(source.created.run_id), at))
     await asyncio.gather(session.journals.history.give_to(source), session.journals.history.give_to(then, whole=True))
     forked = fork_of(then, source.unknown_keys)
     original = then.created

@@ -9,7 +9,7 @@ from jazz_workers.core.billing.budget_pressure import with_nudge
 from jazz_workers.core.context.render import View
 from jazz_workers.core.context.tokens import Meter
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.state import fold
+from jazz_workers.core.programs import fold_agent
 from jazz_workers.errors import InputError
 from jazz_workers.images import with_images
 
@@ -27,7 +27,7 @@ async def sent_request(session: Session, run_id: str, iteration: int) -> SentReq
         known = f"its iterations are 1 to {max(attempts)}" if attempts else "it has not asked its model yet"
         raise InputError(f"run {run_id} has no iteration {iteration!r}: {known}")
     position, started = attempts[iteration]
-    run = fold(records[: position - 1])
+    run = fold_agent(records[: position - 1])
     await session.journals.history.give_to(run, whole=True)
     assert run.prepared
     meter = Meter.of(run.prepared.profile, run.context.bytes_per_token, None)

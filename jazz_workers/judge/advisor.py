@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Collection, Sequence
 
-from jazz_workers.core.context.transcript import CallState
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import Proposal
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.judge import commands, hints
 from jazz_workers.judge.client import Judge
@@ -43,14 +44,15 @@ class JudgeAdvisor:
         return advice
 
     async def after_tool(self, run: RunState, call: CallState, hits: int) -> str:
-        uses = _uses_in(run)
-        if uses and (read := hints.read_by(run, call)):
+        if not (isinstance(run, AgentState) and (uses := _uses_in(run))):
+            return ""
+        if read := hints.read_by(run, call):
             await self._judge.tallies.count_misses(run.created.run_id, read)
         if invited := hints.invitation(uses, call.call, hits):
             await self._judge.tallies.count_invitation(run.created.run_id, invited)
         return hints.ready_made_triage(run, call.call) if invited == "triage" and self._section.hints else ""
 
-    async def before_request(self, run: RunState, tokens: int) -> Sequence[e.Advice]:
+    async def before_request(self, run: AgentState, tokens: int) -> Sequence[e.Advice]:
         uses = _uses_in(run)
         given: Sequence[e.Advice] = ()
         if "trim" in uses and (outputs := long_outputs(run)):
@@ -62,5 +64,5 @@ class JudgeAdvisor:
         return given
 
 
-def _uses_in(run: RunState) -> tuple[e.AdviceUse, ...]:
+def _uses_in(run: AgentState) -> tuple[e.AdviceUse, ...]:
     return run.prepared.advice_uses if run.prepared else ()

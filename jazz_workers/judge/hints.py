@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Collection
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.offload import RETRIEVE_TOOL
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import excerpt
 from jazz_workers.judge.relevance import task_of
@@ -37,7 +38,7 @@ def invitation(uses: Collection[e.AdviceUse], call: e.Call, hits: int) -> e.Advi
     return None
 
 
-def ready_made_triage(run: RunState, call: e.Call) -> str:
+def ready_made_triage(run: AgentState, call: e.Call) -> str:
     """Return the line that is added to a large search's result, with a `jev_triage` call ready to be made."""
     arguments = json.dumps({"question": excerpt(task_of(run)["task"], 200), "hits_of": call.id}, ensure_ascii=False)
     return f"\n[To read only what matters, call jev_triage with {arguments}]"

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from jazz_workers.core.context.transcript import CallState, Cycle
+from jazz_workers.core.agent.state import AgentState
+from jazz_workers.core.context.transcript import Cycle
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.state import RunState
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.text import ends_of, excerpt
 from jazz_workers.judge.batching import about_each
 from jazz_workers.judge.client import Judge
@@ -17,7 +18,7 @@ MAX_SHOWN_TO_JUDGE_CHARS = 3000
 _QUESTION = "{} is an earlier tool call and its result. Is that result still needed to finish `task`?"
 
 
-def older_results(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
+def older_results(run: AgentState) -> list[tuple[CallState, e.ToolResult]]:
     """Return the large results that are still in view, are not recent, and have not been asked about."""
     transcript = run.transcript
     cycles = [each for index in transcript.visible(transcript.cut) if isinstance(each := transcript[index], Cycle)]
@@ -30,7 +31,7 @@ def older_results(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
     ]
 
 
-async def prune(judge: Judge, run: RunState, results: Sequence[tuple[CallState, e.ToolResult]]) -> e.Advice:
+async def prune(judge: Judge, run: AgentState, results: Sequence[tuple[CallState, e.ToolResult]]) -> e.Advice:
     items = [f"{_subject(state)}\n{ends_of(result.text, MAX_SHOWN_TO_JUDGE_CHARS)}" for state, result in results]
     asked = await judge.ask(run.created.run_id, about_each(task_of(run), items, _QUESTION))
     rulings = [
@@ -52,7 +53,7 @@ def _subject(state: CallState) -> str:
     return excerpt(f"{state.call.name} {state.arguments}", 200)
 
 
-def _file_read_by(run: RunState, state: CallState) -> str | None:
+def _file_read_by(run: AgentState, state: CallState) -> str | None:
     """Return the file that a `read_file` call read, so that reading it again can be counted as a miss."""
     if state.call.name != "read_file" or not state.started:
         return None

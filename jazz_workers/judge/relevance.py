@@ -1,10 +1,10 @@
 """What trimming and pruning share: asking whether a text is needed for the task. What is in doubt stays."""
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.tokens import byte_size
 from jazz_workers.core.context.transcript import Note
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.journal.entries import DROP
-from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import ends_of
 from jazz_workers.judge.batching import item_id
 from jazz_workers.judge.client import Consultation
@@ -13,14 +13,14 @@ from jazz_workers.judge.questions import KEEP, UNLIKELY
 MAX_TASK_CHARS = 3000
 
 
-def task_of(run: RunState) -> dict[str, str]:
+def task_of(run: AgentState) -> dict[str, str]:
     """Return the context of a question on relevance: what the user wants, and what the agent last said."""
     notes = (each for each in (*run.transcript.history, *run.transcript.unsent) if isinstance(each, Note))
     task = ends_of("\n".join(note.text for note in notes if note.from_user), MAX_TASK_CHARS)
     return {"task": task, "progress": ends_of(run.live.reply.text, MAX_TASK_CHARS // 3) if run.live else ""}
 
 
-def tokens_in(run: RunState, text: str) -> int:
+def tokens_in(run: AgentState, text: str) -> int:
     return round(byte_size(text) / run.context.bytes_per_token)
 
 

@@ -9,10 +9,10 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.offload import how_to_read
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.state import RunState
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.text import ends_of, excerpt
 from jazz_workers.judge.batching import about_each
 from jazz_workers.judge.client import Judge
@@ -29,7 +29,7 @@ _TROUBLE = re.compile("error|fail|warn|traceback|exception|fatal|panic", re.IGNO
 _QUESTION = "{} is part of the output of `command`. Does it hold anything that is needed for `task`?"
 
 
-def long_outputs(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
+def long_outputs(run: AgentState) -> list[tuple[CallState, e.ToolResult]]:
     """Return the commands of the latest step whose output is long, and that the judge has not been asked about."""
     return [
         (state, result)
@@ -40,7 +40,9 @@ def long_outputs(run: RunState) -> list[tuple[CallState, e.ToolResult]]:
     ]
 
 
-async def trim(judge: Judge, journals: JournalStore, run: RunState, state: CallState, result: e.ToolResult) -> e.Advice:
+async def trim(
+    judge: Judge, journals: JournalStore, run: AgentState, state: CallState, result: e.ToolResult
+) -> e.Advice:
     """Ask about each block of one output. The entry holds the trimmed text, unless it saves nothing or is in shadow."""
     call = state.call
     body = await journals.body(run.created.run_id, call.id) if result.has_body else None

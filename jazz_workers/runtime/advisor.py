@@ -7,9 +7,10 @@ context shorter, so a run goes on without it. What it says is recorded as `Advic
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from jazz_workers.core.context.transcript import CallState
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import Proposal
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 
 
@@ -26,5 +27,5 @@ class Advisor(Protocol):
     async def after_tool(self, run: RunState, call: CallState, hits: int) -> str:
         """See a call that went well, and return a remark to add to its result. `hits` are a search's."""
 
-    async def before_request(self, run: RunState, tokens: int) -> Sequence[e.Advice]:
+    async def before_request(self, run: AgentState, tokens: int) -> Sequence[e.Advice]:
         """Return advice on what the next request, of this many tokens, can do without."""

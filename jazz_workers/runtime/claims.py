@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from jazz_workers.config import marked_secrets
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.stopping import SUSPECT_AFTER_DEATHS
+from jazz_workers.core.run.endings import SUSPECT_AFTER_DEATHS
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ArchiveUnavailable, RunNotFound

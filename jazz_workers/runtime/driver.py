@@ -1,4 +1,4 @@
-"""The loop: take in the news, ask `core` what to do, do it.
+"""The loop: take in the news, ask the run's program what to do, do it.
 
 Only this loop writes to the journal, one commit at a time. Steps run beside it as tasks, and a step begins only
 after its start is committed.
@@ -11,29 +11,13 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, assert_never
 
-from jazz_workers.core.context.compaction import AskForSummary
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.actions import (
-    Action,
-    AskModel,
-    ChangeSummarizer,
-    Interrupt,
-    Prepare,
-    ReviewAnswer,
-    ReviewMessage,
-    StartCall,
-    Wait,
-    Write,
-)
-from jazz_workers.core.run.next_action import BlockedSteps, Leaving, next_action
-from jazz_workers.core.run.state import MODEL_STEP
-from jazz_workers.core.run.stopping import deadline_of, reason_to_end
-from jazz_workers.models.tokenizers import count_tokens
+from jazz_workers.core.run.actions import Interrupt, KernelAction, StartCall, Wait, Write
+from jazz_workers.core.run.endings import deadline_of
+from jazz_workers.core.run.kernel import BlockedSteps, Leaving, Moment
+from jazz_workers.runtime.agent_loop import AgentLoop
 from jazz_workers.runtime.journal_writer import JournalWriter
-from jazz_workers.runtime.model_admission import plan_attempt
-from jazz_workers.runtime.model_step import ModelStep
-from jazz_workers.runtime.reviews import review
-from jazz_workers.runtime.run_setup import change_summarizer, is_outdated, prepare
+from jazz_workers.runtime.program import Program
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import Plan, StepResult, Stop, Throttled
 from jazz_workers.runtime.tool_planner import ToolPlanner
@@ -43,6 +27,7 @@ from jazz_workers.store.runs.journal_store import Fenced
 P = TypeVar("P", bound=Plan | Throttled)
 
 OTHERS_WAIT_AFTER_MS = 1000  # A run that has been ready for less is just on its way to a free slot.
+_PROGRAMS: dict[str | None, type[Program]] = {None: AgentLoop}
 
 
 class _Step(NamedTuple):
@@ -55,6 +40,7 @@ class Driver:
     """Drives one run under one claim, until it ends, parks or is handed over."""
 
     _journal: JournalWriter
+    _program: Program
     _claimed_ms: int
 
     def __init__(self, services: Services, run_id: str, lease: str, token: str) -> None:
@@ -77,14 +63,15 @@ class Driver:
     async def drive(self) -> None:
         journal = await JournalWriter.open(self._services.journals, self.run_id, self._token, self._services.tracer)
         self._journal = journal
+        self._program = _PROGRAMS.get(journal.state.created.run_kind, Program)(self._services, journal, self)
         try:
             await journal.record(e.Claimed(worker=self._services.name))
             self._claimed_ms = journal.now_ms
             with self._services.within_span(journal.state.created):
                 while journal.held:
                     await self._record_news()
-                    action = next_action(journal.state, journal.now_ms, self._leaving(), self._blocked, count_tokens)
-                    await self._perform(action)
+                    if action := await self._program.act(Moment(journal.now_ms, self._leaving(), self._blocked)):
+                        await self._perform(action)
         except Exception:  # Most often it is `Fenced`.
             await self._report_side_effects()
             raise
@@ -92,33 +79,18 @@ class Driver:
             for step in self._steps:
                 step.task.cancel()
 
-    async def _perform(self, action: Action) -> None:
+    async def _perform(self, action: KernelAction) -> None:
         journal = self._journal
-        services = self._services
         match action:
             case Write(entries):
                 await journal.decide(Plan(entries))
-            case Prepare(model):
-                await journal.decide(Plan(await prepare(services, journal.state, model)))
-            case ChangeSummarizer(model):
-                await journal.decide(Plan((await change_summarizer(services, journal.state, model),)))
-            case AskModel(quote) | AskForSummary(quote) if is_outdated(services, quote.profile):
-                in_use = journal.state.prepared
-                await self._perform(Prepare(in_use.profile.name if in_use else None))
-            case AskModel(quote) | AskForSummary(quote):
-                first = await self._carry_out(MODEL_STEP, await plan_attempt(services, journal, quote))
-                if isinstance(first, e.ModelStarted):
-                    self._start(ModelStep(services, journal, action, first).run, side_effect=False)
             case StartCall(call):
-                step = ToolStep(services, self._lease, journal.state, call)
+                step = ToolStep(self._services, self._lease, journal.state, call, self._program.tools)
                 plan = await self._plan_call(step)
                 planned_at = time.time()
-                first = await self._carry_out(call.call.id, plan)
+                first = await self.carry_out(call.call.id, plan)
                 if isinstance(first, e.ToolStarted):
-                    self._start(partial(step.run, first, planned_at), side_effect=not first.repeatable)
-            case ReviewMessage() | ReviewAnswer():
-                if verdict := await self._beside(review(services, journal.state, action)):
-                    await journal.decide(verdict)
+                    self.start(partial(step.run, first, planned_at), side_effect=not first.repeatable)
             case Interrupt():
                 for running in self._steps:
                     if not running.stop.done():
@@ -131,10 +103,10 @@ class Driver:
 
     async def _plan_call(self, step: ToolStep) -> Plan | Throttled | None:
         planner = ToolPlanner(self._services, self._journal, step)
-        is_quick = not (self._steps or self._journal.state.hooks.points or step.state.is_interrupted)
-        return await (planner.plan() if is_quick else self._beside(planner.plan()))
+        is_quick = not (self._steps or self._journal.state.created.agent.hooks or step.state.is_interrupted)
+        return await (planner.plan() if is_quick else self.beside(planner.plan()))
 
-    async def _beside(self, work: Coroutine[Any, Any, P]) -> P | None:
+    async def beside(self, work: Coroutine[Any, Any, P]) -> P | None:
         """Make a plan that can take seconds, as hooks can, and go on recording results and news meanwhile.
 
         Returns None if the run is to stop, or if news came that the plan has not taken into account.
@@ -147,7 +119,7 @@ class Driver:
             while not planning.done():
                 await self._sleep(deadline_of(journal.state))
                 await self._record_news()
-                if reason_to_end(journal.state, journal.now_ms) and not planning.done():
+                if self._program.is_to_stop(journal.now_ms) and not planning.done():
                     return None
         finally:
             planning.cancel()
@@ -155,7 +127,7 @@ class Driver:
         holds_anyway = isinstance(plan, Plan) and not plan.is_decision
         return plan if holds_anyway or journal.news_count == news_count else None
 
-    async def _carry_out(self, step: str, plan: Plan | Throttled | None) -> e.Entry | None:
+    async def carry_out(self, step: str, plan: Plan | Throttled | None) -> e.Entry | None:
         """Record a step's plan, or note that the step is blocked. Returns the plan's first entry if it was recorded."""
         if plan is None:
             return None
@@ -203,7 +175,7 @@ class Driver:
         slice_used = self._journal.now_ms - self._claimed_ms >= self._services.settings.file.worker.time_slice_ms
         return "time_slice" if slice_used and self._journal.others_waited_ms >= OTHERS_WAIT_AFTER_MS else None
 
-    def _start(self, step: Callable[[Stop], Coroutine[Any, Any, StepResult]], *, side_effect: bool) -> None:
+    def start(self, step: Callable[[Stop], Coroutine[Any, Any, StepResult]], *, side_effect: bool) -> None:
         stop = Stop()
         task = asyncio.create_task(step(stop))
         task.add_done_callback(lambda _: self._wake.set())

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from jazz_workers.core.run import slips
+from jazz_workers.core.agent import slips
 from jazz_workers.core.run.tool_calls import RawCall
 from jazz_workers.tools.framework.invocation import parse_arguments
 from jazz_workers.tools.toolbox import Toolbox

@@ -13,13 +13,13 @@ commit is refused if a pause or an allowance has appeared since.
 
 from typing import assert_never
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.budget import Quote
 from jazz_workers.core.billing.budget_pressure import pressure_on
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal.entries import ModelFailed
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.run.endings import end_between_steps, failure
-from jazz_workers.core.run.state import RunState
 from jazz_workers.models.interface import ModelError
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.services import Services
@@ -27,8 +27,7 @@ from jazz_workers.runtime.steps import Plan, Throttled
 from jazz_workers.store.admission.permits import Admitted, MustWait, OverBudget, Unpriced
 
 
-async def plan_attempt(services: Services, journal: JournalWriter, quote: Quote) -> Plan | Throttled:
-    run = journal.state
+async def plan_attempt(services: Services, journal: JournalWriter, run: AgentState, quote: Quote) -> Plan | Throttled:
     profile = quote.profile
     if not quote.for_summary and (advice := await services.advisor.before_request(run, quote.tokens)):
         return Plan(tuple(advice))  # The driver then builds the request again, without what the advice took out.
@@ -63,12 +62,12 @@ async def _why_unpriced(services: Services, profile: ModelProfile) -> ModelFaile
     return ModelFailed(code="model_unpriced", message=f"a dollar budget needs a price for {profile.model}: {fix}")
 
 
-def _start(run: RunState, quote: Quote, admitted: Admitted) -> Plan:
+def _start(run: AgentState, quote: Quote, admitted: Admitted) -> Plan:
     pressure = None if quote.for_summary else pressure_on(run, admitted.used)
     return Plan((quote.start(admitted.output_tokens, pressure),))
 
 
-def _describe_budget(budget: OverBudget, run: RunState) -> str:
+def _describe_budget(budget: OverBudget, run: AgentState) -> str:
     amount = f"{budget.limit:,} tokens" if budget.unit == "tokens" else f"${to_usd(budget.limit):g}"
     kind, name = budget.account
     if kind == "run" and name == run.created.run_id:

@@ -8,14 +8,15 @@ import time
 from dataclasses import replace
 
 from jazz_workers.config import marked_secrets
+from jazz_workers.core.agent import typed_output
+from jazz_workers.core.agent.actions import AskModel
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.budget_pressure import with_nudge
 from jazz_workers.core.billing.money import Spend, Usage
 from jazz_workers.core.context.compaction import AskForSummary
 from jazz_workers.core.context.tokens import byte_size, calibrated
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.attempts import BAD_IMAGE, EMPTY_REPLY
-from jazz_workers.core.run import typed_output
-from jazz_workers.core.run.actions import AskModel
 from jazz_workers.core.run.tool_calls import MAX_CALLS_PER_REPLY, RawCall, accept_calls
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import excerpt
@@ -26,7 +27,6 @@ from jazz_workers.models.retries import retry_in_ms
 from jazz_workers.models.think_tags import ThinkingFilter, lift_thinking
 from jazz_workers.runtime.delta_stream import DeltaStream
 from jazz_workers.runtime.forgiveness import forgive
-from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import StepResult, Stop, finishes
@@ -40,16 +40,15 @@ MAX_SHARED_PAUSE_MS = 900_000
 
 class ModelStep:
     def __init__(
-        self, services: Services, journal: JournalWriter, action: AskModel | AskForSummary, started: e.ModelStarted
+        self, services: Services, run: AgentState, action: AskModel | AskForSummary, started: e.ModelStarted
     ) -> None:
-        run = journal.state
         self._services = services
         self._action = action
         self._started = started
         self._profile = action.quote.profile
         self._section = services.settings.model(self._profile.name)
-        self._run_id = journal.fence.run_id
-        self._position = journal.fence.position
+        self._run_id = run.created.run_id
+        self._position = run.position
         self._code = RunCode(services, run)
         self._is_withheld = run.hooks.has("output")
         self._stream = run.created.stream and not (started.for_summary or self._is_withheld)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jazz_workers.config.agents import AgentDefinition, Published, agent_files, load_agent
+from jazz_workers.core.agent.handoffs import MAX_HANDOFFS, successor
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.handoffs import MAX_HANDOFFS, successor
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import excerpt, suggestion
@@ -36,6 +37,7 @@ class OtherAgents:
 
     async def handoff_to(self, name: str) -> e.HandedOff:
         run = self._run
+        assert isinstance(run, AgentState)
         if run.handoffs.pending:
             raise ToolError(f"you have already handed off to {run.handoffs.pending.name}")
         if run.handoffs.count >= MAX_HANDOFFS:

@@ -6,10 +6,10 @@ from pydantic_core import from_json, to_json
 
 from jazz_workers.config.json_schemas import Schema, problems_with
 from jazz_workers.config.value_types import Misfit
+from jazz_workers.core.agent.actions import ReviewAnswer, ReviewMessage
+from jazz_workers.core.agent.state import AgentState
+from jazz_workers.core.agent.typed_output import without_fence
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.actions import ReviewAnswer, ReviewMessage
-from jazz_workers.core.run.state import RunState
-from jazz_workers.core.run.typed_output import without_fence
 from jazz_workers.errors import ToolError
 from jazz_workers.runtime.hooks import ask_hooks
 from jazz_workers.runtime.run_code import RunCode
@@ -20,7 +20,7 @@ from jazz_workers.tools.builtin.bounded.pool import QUICK_CPU_S, run_bounded
 from jazz_workers.tools.framework.user_functions import FunctionFailed, call_function
 
 
-async def review(services: Services, run: RunState, action: ReviewMessage | ReviewAnswer) -> Plan:
+async def review(services: Services, run: AgentState, action: ReviewMessage | ReviewAnswer) -> Plan:
     code = RunCode(services, run)
     ask = partial(ask_hooks, code, ctx=code.plain_context(), redact=services.settings.redact)
     if isinstance(action, ReviewMessage):

@@ -57,6 +57,13 @@ class RunCode:
         types = (owner.output_type for owner in owners if owner and owner.output_type)
         return next((each for each in types if each.schema == recorded.output_schema), None)
 
+    def has_hooks(self, point: e.HookPoint) -> bool:
+        """A hook that is missing may be one of this point, so it counts."""
+        try:
+            return bool(self.hooks(point))
+        except FunctionFailed:
+            return True
+
     def hooks(self, point: e.HookPoint | None = None, *, with_inherited: bool = True) -> list[Hook[..., Any]]:
         """Return the run's hooks in their order, all of them or those of one point. Raises `FunctionFailed`."""
         found = []

@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any
 
+from jazz_workers.core.agent import typed_output
+from jazz_workers.core.agent.state import AgentState, with_instructions
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.labels import count
 from jazz_workers.core.model.profile import ModelProfile
-from jazz_workers.core.run import typed_output
 from jazz_workers.core.run.endings import end_between_steps, failure
-from jazz_workers.core.run.state import RunState, with_instructions
 from jazz_workers.errors import ConfigError, JazzError
 from jazz_workers.models.catalog.lookup import Facts
 from jazz_workers.models.catalog.needs import has_reply_format
@@ -25,7 +25,7 @@ from jazz_workers.tools.framework.user_functions import FunctionFailed, wrong_va
 MAX_INSTRUCTIONS_CHARS = 1_000_000
 
 
-async def prepare(services: Services, run: RunState, model: str | None) -> tuple[e.Entry, ...]:
+async def prepare(services: Services, run: AgentState, model: str | None) -> tuple[e.Entry, ...]:
     """Choose the run's model, prompt and tools, and return the entries that record them.
 
     `model` is given for a run that was prepared before, and now goes on with that model.
@@ -48,7 +48,7 @@ async def prepare(services: Services, run: RunState, model: str | None) -> tuple
 
 
 async def _prepare(
-    services: Services, run: RunState, code: RunCode, model: str | None, notices: list[str]
+    services: Services, run: AgentState, code: RunCode, model: str | None, notices: list[str]
 ) -> tuple[e.Entry, ...]:
     agent = run.created.agent
     models = _choose_models(services, run, model, notices)
@@ -93,7 +93,7 @@ async def _prepare(
 
 
 async def _choose_tools(
-    run: RunState, code: RunCode, facts: Facts, notices: list[str]
+    run: AgentState, code: RunCode, facts: Facts, notices: list[str]
 ) -> tuple[Tools, Tools, list[e.ModelFailed]]:
     """Return the tools whose schemas are sent, the deferred ones, and a refusal if the model cannot call them."""
     agent = run.created.agent
@@ -122,7 +122,7 @@ def _calls_no_tools(facts: Facts) -> bool:
     return bool(facts.supports_tools is False and facts.server and facts.server.is_local)
 
 
-async def _specs(services: Services, run: RunState, tools: Tools, notices: list[str]) -> list[e.ToolSpec]:
+async def _specs(services: Services, run: AgentState, tools: Tools, notices: list[str]) -> list[e.ToolSpec]:
     """Describe the tools to the model. Those that name an agent say which agents there are."""
     others = OtherAgents(services, run)
     handoffs = run.created.agent.handoffs
@@ -147,7 +147,7 @@ def _output_by(services: Services, facts: Facts, schema: dict[str, Any], *, with
     return "format" if _calls_no_tools(facts) or (has_format and typed_output.strict_form(schema)) else "tool"
 
 
-async def _instructions(run: RunState, code: RunCode) -> str:
+async def _instructions(run: AgentState, code: RunCode) -> str:
     agent = run.created.agent
     what = f"the instructions function of {agent.name}"
     function = code.agent.instructions if code.agent else None
@@ -160,7 +160,7 @@ async def _instructions(run: RunState, code: RunCode) -> str:
     return f"{text}\n\n{agent.instructions}".strip()
 
 
-async def change_summarizer(services: Services, run: RunState, model: str) -> e.Prepared:
+async def change_summarizer(services: Services, run: AgentState, model: str) -> e.Prepared:
     assert run.prepared and run.attempts.given_up
     profile = await _calibrated(services, (await services.catalog.facts(model)).profile)
     notice = f"{run.attempts.given_up.message}; {model} writes the summary"
@@ -172,7 +172,7 @@ def is_outdated(services: Services, profile: ModelProfile) -> bool:
     return services.settings.model(profile.name).model != profile.model
 
 
-def _choose_models(services: Services, run: RunState, model: str | None, notices: list[str]) -> tuple[str, ...]:
+def _choose_models(services: Services, run: AgentState, model: str | None, notices: list[str]) -> tuple[str, ...]:
     """Return the run's own model followed by its fallbacks."""
     if model and run.prepared:
         if failed := run.attempts.given_up:

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from jazz_workers.config.agents import AgentDefinition, persona_prompt
 from jazz_workers.config.settings import Settings
+from jazz_workers.core.agent.lineage import child_of
+from jazz_workers.core.agent.state import AgentState
+from jazz_workers.core.agent.typed_output import ANSWER_TOOL
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.lineage import child_of
-from jazz_workers.core.run.state import RunState
-from jazz_workers.core.run.typed_output import ANSWER_TOOL
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
 from jazz_workers.runtime.other_agents import OtherAgents
@@ -24,13 +24,13 @@ from jazz_workers.tools.builtin.subagents import Delegation, spawn_subagent
 _NOT_COPIED = {"queue": "default", "output_schema": None, "computes_instructions": False, "hooks": ()}
 
 
-async def plan_child(services: Services, parent: RunState, call_id: str, request: Delegation) -> Plan:
+async def plan_child(services: Services, parent: AgentState, call_id: str, request: Delegation) -> Plan:
     named = await OtherAgents(services, parent).find(request.agent) if request.agent else None
     child = await asyncio.to_thread(_describe_child, services.settings, parent, request, named)
     return Plan((e.ChildSpawned(call_id=call_id, child_id=child.run_id, name=child.name or ""),), children=(child,))
 
 
-async def plan_batch(services: Services, parent: RunState, call_id: str, batch: Batch) -> Plan:
+async def plan_batch(services: Services, parent: AgentState, call_id: str, batch: Batch) -> Plan:
     """Plan a batch of jobs. The call's result is recorded with them, in one commit."""
     settings = services.settings
     count = len(batch.commands) + len(batch.tasks)
@@ -51,7 +51,7 @@ async def plan_batch(services: Services, parent: RunState, call_id: str, batch: 
     return Plan((*spawned, result), children=tuple(children))
 
 
-def _describe_command(parent: RunState, command: str) -> e.Created:
+def _describe_command(parent: AgentState, command: str) -> e.Created:
     assert parent.prepared
     agent = parent.created.agent.model_copy(
         update=_NOT_COPIED
@@ -67,7 +67,7 @@ def _describe_command(parent: RunState, command: str) -> e.Created:
 
 
 def _describe_child(
-    settings: Settings, parent: RunState, request: Delegation, named: AgentDefinition | None
+    settings: Settings, parent: AgentState, request: Delegation, named: AgentDefinition | None
 ) -> e.Created:
     assert parent.prepared
     bounds = settings.file.subagents

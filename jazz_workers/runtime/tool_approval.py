@@ -4,9 +4,9 @@ import secrets
 from typing import Any
 
 from jazz_workers.config.settings import Settings
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import Proposal, needs_grant, rule_on
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import MAX_RESULT_BYTES
 from jazz_workers.errors import ToolError

@@ -12,10 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import ContextUse
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.context.usage import context_use
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import MAX_RESULT_BYTES
 from jazz_workers.errors import RunNotFound, ToolError
@@ -59,33 +60,45 @@ def build_tool_context(
     )
 
 
+def agent_of(run: RunState) -> AgentState:
+    """Raises `ToolError` for a run that has no model."""
+    if not isinstance(run, AgentState):
+        raise ToolError("only an agent can call this tool")
+    return run
+
+
 @dataclass(frozen=True)
-class _RunProgress:
+class _View:
     _run: RunState
 
+    @property
+    def _agent(self) -> AgentState:
+        return agent_of(self._run)
+
+
+class _RunProgress(_View):
     def limits(self) -> e.RunLimits:
         return self._run.limits
 
     def steps_left(self) -> int:
-        return self._run.limits.max_iterations - self._run.iterations
+        return self._agent.limits.max_iterations - self._agent.iterations
 
     def has_unread_message(self) -> bool:
-        return self._run.transcript.user_waits
+        return self._run.user_waits
 
     def context_use(self) -> ContextUse | None:
-        return context_use(self._run)
+        return context_use(self._agent)
 
     def bytes_per_token(self) -> float:
-        return self._run.context.bytes_per_token
+        return self._agent.context.bytes_per_token
 
 
 @dataclass(frozen=True)
-class _EarlierResults:
-    _run: RunState
+class _EarlierResults(_View):
     _journals: JournalStore
 
     async def whole_text(self, call_id: str) -> str:
-        kept = self._run.transcript.kept.get(call_id)
+        kept = self._agent.transcript.kept.get(call_id)
         with contextlib.suppress(RunNotFound):  # It belongs to an earlier turn, which has been deleted.
             if kept and (result := await self._journals.result(kept, call_id)) and not result.body_lost:
                 if not result.has_body:
@@ -95,49 +108,47 @@ class _EarlierResults:
         raise ToolError("no result is kept under that id; run the tool again")
 
     def pinned_text(self, name: str) -> str | None:
-        pinned = self._run.transcript.pinned_results.get(name)
+        pinned = self._agent.transcript.pinned_results.get(name)
         return pinned.text if pinned else None
 
 
 @dataclass(frozen=True)
-class _ToolCatalogue:
-    _run: RunState
+class _ToolCatalogue(_View):
     _toolbox: Toolbox
 
     def has(self, name: str) -> bool:
-        return name in self._run.tool_names
+        return name in self._agent.tool_names
 
     def is_loaded(self, name: str) -> bool:
-        return name in self._run.loaded
+        return name in self._agent.loaded
 
     def count_sent(self) -> int:
-        assert self._run.prepared
-        return len(self._run.prepared.tools) + len(self._run.loaded)
+        assert self._agent.prepared
+        return len(self._agent.prepared.tools) + len(self._agent.loaded)
 
     async def deferred(self) -> Mapping[str, Tool[..., Any]]:
-        assert self._run.prepared
-        return await self._toolbox.find_all(self._run.prepared.deferred)
+        assert self._agent.prepared
+        return await self._toolbox.find_all(self._agent.prepared.deferred)
 
 
 @dataclass(frozen=True)
-class _BackgroundJobs:
-    _run: RunState
+class _BackgroundJobs(_View):
     _runs: Runs
     _journals: JournalStore
 
     def count(self) -> int:
-        return len(self._run.jobs.by_child)
+        return len(self._agent.jobs.by_child)
 
     def report(self, number: int) -> str | None:
-        job = list(self._run.jobs.by_child.values())[number - 1]
+        job = list(self._agent.jobs.by_child.values())[number - 1]
         return job.report(MAX_RESULT_BYTES) if job.ending else None
 
     async def statuses(self) -> Sequence[JobStatus]:
-        jobs = self._run.jobs.by_child
+        jobs = self._agent.jobs.by_child
         headers = await self._runs.headers(list(jobs))
         return [JobStatus(jobs[header.run_id].number, header.summary()) for header in headers]
 
     async def cancel(self, numbers: Sequence[int]) -> int:
-        jobs = list(self._run.jobs.by_child.values())
+        jobs = list(self._agent.jobs.by_child.values())
         running = [jobs[number - 1].spawned.child_id for number in numbers if not jobs[number - 1].ending]
         return sum([await cancellation.cancel(self._runs, self._journals, child, "its parent") for child in running])

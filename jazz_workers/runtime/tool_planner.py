@@ -14,23 +14,16 @@ from typing import Any
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import last_word
 from jazz_workers.core.run.approval_policy import Proposal
-from jazz_workers.core.run.endings import child_report, cut_short, decision_report
-from jazz_workers.core.text import suggestion
-from jazz_workers.errors import JazzError, ToolError
+from jazz_workers.core.run.calls import child_report, cut_short, decision_report
+from jazz_workers.errors import JazzError
 from jazz_workers.runtime.journal_writer import JournalWriter
-from jazz_workers.runtime.other_agents import OtherAgents
+from jazz_workers.runtime.parking_calls import plan_parking_call
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.settling import MAX_STARTS, Unsettled
 from jazz_workers.runtime.steps import Plan, Throttled
-from jazz_workers.runtime.subagents import plan_batch, plan_child
-from jazz_workers.runtime.tool_approval import as_hooks_demand, ask, gate
+from jazz_workers.runtime.tool_approval import as_hooks_demand, gate
 from jazz_workers.runtime.tool_proposal import propose
 from jazz_workers.runtime.tool_step import ToolStep
-from jazz_workers.tools.builtin.handoff import Handoff
-from jazz_workers.tools.builtin.jobs import Batch
-from jazz_workers.tools.builtin.questions import Question
-from jazz_workers.tools.builtin.subagents import Delegation
-from jazz_workers.tools.builtin.summary import Summary
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Returned, describe
 from jazz_workers.tools.framework.user_functions import FunctionFailed
@@ -67,7 +60,7 @@ class ToolPlanner:
 
     async def _begin(self, tool: Tool[..., Any]) -> Plan:
         verdict = self._state.verdict
-        if not verdict and self._run.hooks.has("before_tool"):
+        if not verdict and self._step.code.has_hooks("before_tool"):
             return Plan((await self._step.ask_before_hooks(),))
         if verdict and verdict.outcome == "rejected":
             return self._step.ending("declined", f"Declined: {verdict.reason.rstrip('.')}. Nothing was done.")
@@ -78,7 +71,7 @@ class ToolPlanner:
         proposal = as_hooks_demand(self._state, Proposal(risk="read-only"))
         if proposal.ask and (waits := await gate(self._services, self._run, self._step, proposal)):
             return waits
-        return await self._park(tool(**self._step.arguments))
+        return await plan_parking_call(self._services, self._run, self._step, tool(**self._step.arguments))
 
     async def _go_on(self, intent: e.ToolStarted) -> Plan:
         """After a pause or a crash, a call goes on exactly as it was allowed the first time."""
@@ -142,35 +135,6 @@ class ToolPlanner:
             settles_after_ms=settles_after_ms if tool.check and created.format > 1 else None,
         )
         return Plan((intent,))
-
-    async def _park(self, request: Batch | Delegation | Handoff | Question | Summary) -> Plan:
-        """Plan a call that the engine itself carries out: a sub-agent, jobs, a handoff, a question or a summary."""
-        if isinstance(request, Handoff):
-            if request.agent not in (allowed := self._run.created.agent.handoffs):
-                raise ToolError(f"you cannot hand off to {request.agent!r}{suggestion(request.agent, allowed)}")
-            handed_off = await OtherAgents(self._services, self._run).handoff_to(request.agent)
-            said = self._step.ending("ok", f"You are now {request.agent}. Go on with the user's request.")
-            return Plan((handed_off, *said.entries))
-        if isinstance(request, Summary):
-            said = self._step.ending("ok", "Your earlier steps are summarised now, if there are enough of them.")
-            return Plan((*said.entries, e.SummaryAsked(focus=request.focus)))
-        if isinstance(request, Batch | Delegation) and last_word.is_overtaken(self._run, self._state):
-            return self._step.ending("skipped", last_word.SKIPPED)
-        if isinstance(request, Batch):
-            return await plan_batch(self._services, self._run, self._state.call.id, request)
-        if isinstance(request, Delegation):
-            return await plan_child(self._services, self._run, self._state.call.id, request)
-        if self._run.created.on_approval == "deny":
-            return self._step.ending(
-                "declined", "There is no one to ask. Decide for yourself, and say what you assumed."
-            )
-        return ask(
-            self._services.settings,
-            self._state,
-            Proposal(risk="read-only", choices=request.choices),
-            request.text,
-            is_question=True,
-        )
 
     async def _reviewed(self, returned: Returned) -> Plan:
         entry, bodies = await self._step.reviewed(returned)

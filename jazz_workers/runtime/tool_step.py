@@ -11,9 +11,8 @@ from pydantic_core import to_jsonable_python
 
 from jazz_workers.core.api_models import ToolCall
 from jazz_workers.core.context.offload import OFFLOAD_FROM_CHARS, shown_part
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.endings import UNKNOWN_OUTCOME, correction_report
+from jazz_workers.core.run.calls import UNKNOWN_OUTCOME, CallState, correction_report
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import cap_result, suggestion
@@ -26,6 +25,7 @@ from jazz_workers.runtime.steps import Plan, StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Defer, Returned, invoke, parse_arguments
+from jazz_workers.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ WIND_DOWN_S = 1  # A tool that was told to stop gets this long to do so.
 class ToolStep:
     tool: Tool[..., Any]  # once `bind` has found it
 
-    def __init__(self, services: Services, lease: str, run: RunState, state: CallState) -> None:
+    def __init__(self, services: Services, lease: str, run: RunState, state: CallState, tools: Toolbox) -> None:
         self.state = state
         self.arguments: dict[str, Any] = {}
         self._services = services
@@ -44,7 +44,7 @@ class ToolStep:
         self._call = state.call
         self._stop_tool = threading.Event()
         self.code = RunCode(services, run)
-        self._toolbox = self.code.tools
+        self._toolbox = tools
         self.ctx = build_tool_context(services, run, state, self._toolbox, self._stop_tool)
         self._is_bound = False
 
@@ -54,7 +54,7 @@ class ToolStep:
             raise ToolError(f"the call was not run: {self._call.parse_error}")
         name = self._call.name
         offered = self._run.tool_names
-        if name not in offered:
+        if offered is not None and name not in offered:
             raise ToolError(f"there is no tool named {name!r}{suggestion(name, offered)}")
         self.tool = await self._toolbox.find(name)
         self.arguments = await parse_arguments(self.tool, self.state.arguments)
@@ -142,7 +142,7 @@ class ToolStep:
         return StepResult(entry, {call.id: kept} if entry.has_body else {})
 
     async def _after_hooks(self, returned: Returned) -> Returned:
-        if not self._run.hooks.has("after_tool"):
+        if not self.code.has_hooks("after_tool"):
             return returned
         ctx = replace(self.ctx, tool_call=self._as_hooks_see_it(returned.outcome))
         verdict = await ask_hooks(self.code, "after_tool", returned.text, ctx, self._services.settings.redact)

@@ -18,6 +18,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from jazz_workers import trace_context
 from jazz_workers.config.settings import Settings
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.state import RunState
@@ -38,8 +39,9 @@ class Tracer:
     def record(self, run: RunState, entry: e.Entry, at_ms: int) -> None:
         """Emit the span that this entry ends, if it ends one. Call it before the entry is applied to the state."""
         match entry:
-            case e.ModelReplied() | e.Summarized() | e.ModelFailed() | e.ModelLost() if run.attempts.open:
-                self._model_call(run, entry, run.attempts.open, at_ms)
+            case e.ModelReplied() | e.Summarized() | e.ModelFailed() | e.ModelLost():
+                if isinstance(run, AgentState) and run.attempts.open:
+                    self._model_call(run, entry, run.attempts.open, at_ms)
             case e.ToolFinished():
                 call = run.calls[entry.call_id]
                 known = {"gen_ai.tool.name": entry.name, "gen_ai.tool.call.id": entry.call_id}
@@ -81,7 +83,7 @@ class Tracer:
 
     def _model_call(
         self,
-        run: RunState,
+        run: AgentState,
         entry: e.ModelReplied | e.Summarized | e.ModelFailed | e.ModelLost,
         attempt: e.ModelStarted,
         at_ms: int,

@@ -39,7 +39,7 @@ def test_a_cut_stream_is_replaced_and_booked_at_its_estimate(fleet, model):
 
 @pytest.mark.slow
 def test_a_long_pause_holds_no_slot_and_outlives_the_worker(fleet, model, monkeypatch):
-    monkeypatch.setattr("jazz_workers.core.run.next_action.MAX_PAUSE_IN_PLACE_MS", 100)
+    monkeypatch.setattr("jazz_workers.core.run.kernel.MAX_PAUSE_IN_PLACE_MS", 100)
     model.script = in_turn([Reply(status=503, headers={"Retry-After": "2"}), "other", "at last"])
     [worker] = fleet.start_workers(concurrency=1)
     run = fleet.submit()

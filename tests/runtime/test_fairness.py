@@ -1,6 +1,6 @@
 """Principals take turns at slots and at permits."""
 
-from jazz_workers.core.run import next_action
+from jazz_workers.core.run import kernel
 from jazz_workers.testing import call, wait_until
 
 from support.scripts import then_report
@@ -31,7 +31,7 @@ def test_principals_take_turns_in_the_line_for_a_permit(fleet, model, monkeypatc
 
 
 def test_a_run_far_back_in_a_line_parks_at_once(fleet, model, monkeypatch):
-    monkeypatch.setattr(next_action, "MAX_LINE_WAIT_IN_PLACE_MS", 600_000)
+    monkeypatch.setattr(kernel, "MAX_LINE_WAIT_IN_PLACE_MS", 600_000)
     model.script = lambda request: then_report(call("charge", label=request.prompt, hold=True))(request)
     fleet.configure(limits={"charge": 1})
     fleet.start_workers()

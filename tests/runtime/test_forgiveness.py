@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jazz_workers.core.run.slips import plain_name, readings
+from jazz_workers.core.agent.slips import plain_name, readings
 from jazz_workers.testing import Reply, call
 
 from support.scripts import then_report

@@ -2,15 +2,17 @@
 
 import json
 
+from jazz_workers.core.agent.actions import AskModel, Prepare
+from jazz_workers.core.agent.lineage import continue_from
+from jazz_workers.core.agent.next_action import next_action
 from jazz_workers.core.billing.money import Usage
 from jazz_workers.core.context.compaction import AskForSummary
 from jazz_workers.core.context.offload import OFFLOAD_FROM_CHARS, shown_part
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.profile import ModelProfile
-from jazz_workers.core.run.actions import AskModel, Prepare, StartCall, Write
-from jazz_workers.core.run.lineage import continue_from
-from jazz_workers.core.run.next_action import next_action
-from jazz_workers.core.run.state import fold
+from jazz_workers.core.programs import fold
+from jazz_workers.core.run.actions import StartCall, Write
+from jazz_workers.core.run.kernel import Moment
 from jazz_workers.core.run.tool_calls import RawCall, accept_calls
 from jazz_workers.testing.provider_rules import find_violation
 
@@ -58,7 +60,7 @@ class Simulation:
     def next(self):
         """Go on until the model is to be asked for a reply, or the run has ended."""
         for _ in range(2000):
-            match None if self.run.ended else next_action(self.run, 0, count=self.count):
+            match None if self.run.ended else next_action(self.run, Moment(0), count=self.count):
                 case None:
                     return None
                 case AskModel() as asking:

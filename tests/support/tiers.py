@@ -2,7 +2,7 @@
 
 import pytest
 
-from jazz_workers.core.run import next_action
+from jazz_workers.core.run import kernel
 from jazz_workers.runtime import tool_step
 from jazz_workers.testing import LocalFleet
 from jazz_workers.testing.local_worker import SHORT_INTERVALS
@@ -21,8 +21,8 @@ def intervals_of(fleet):
 
 def park_at_once(monkeypatch):
     """Make local workers park a run that must wait, where they would first keep it in its slot for a few seconds."""
-    monkeypatch.setattr(next_action, "MAX_LINE_WAIT_IN_PLACE_MS", 0)
-    monkeypatch.setattr(next_action, "MAX_PAUSE_IN_PLACE_MS", 0)
+    monkeypatch.setattr(kernel, "MAX_LINE_WAIT_IN_PLACE_MS", 0)
+    monkeypatch.setattr(kernel, "MAX_PAUSE_IN_PLACE_MS", 0)
 
 
 def abandon_calls_soon(monkeypatch):

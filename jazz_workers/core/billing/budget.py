@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.budget_pressure import NUDGE_TOKENS
 from jazz_workers.core.billing.money import Usage
 from jazz_workers.core.context.render import View
 from jazz_workers.core.journal.entries import ModelStarted, Pressure
 from jazz_workers.core.model.profile import ModelProfile
-from jazz_workers.core.run.state import RunState
 
 MIN_USEFUL_OUTPUT_TOKENS = 16
 
@@ -78,7 +78,7 @@ class Quote:
         return min(output_tokens, max(window - self.tokens * 11 // 10, window // 25, MIN_USEFUL_OUTPUT_TOKENS))
 
 
-def quote(run: RunState, profile: ModelProfile, view: View) -> Quote:
+def quote(run: AgentState, profile: ModelProfile, view: View) -> Quote:
     """Estimate the next request from above.
 
     We start from what the provider last counted. New text is taken to be as dense in tokens as text can be, and text

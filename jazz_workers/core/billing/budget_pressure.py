@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal.entries import Pressure
 from jazz_workers.core.model.request import Message
-from jazz_workers.core.run.state import RunState
 
 CONSOLIDATE_AT = 0.7
 FINISH_AT = 0.9
@@ -14,7 +14,7 @@ NUDGE_TOKENS = 50  # at most
 _NAMES = {"iterations": "steps", "cost": "budget", "tokens": "token budget", "time": "time"}
 
 
-def pressure_on(run: RunState, budgets_used: Mapping[Literal["cost", "tokens"], float]) -> Pressure | None:
+def pressure_on(run: AgentState, budgets_used: Mapping[Literal["cost", "tokens"], float]) -> Pressure | None:
     """Return the limit that the run is nearest to, if it is near enough for the model to be told.
 
     `budgets_used` has shares from 0 to 1. Budgets are shared with the run's family, so only the store knows them.

@@ -1,23 +1,23 @@
 """Offloading in batches. Between two batches the request only grows, so its cache and its signed thinking hold."""
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.offload import POINTER_CHARS, as_shown
 from jazz_workers.core.context.render import View
 from jazz_workers.core.context.tokens import byte_size
 from jazz_workers.core.context.transcript import Cycle
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.state import RunState
 
 BATCH_TOKENS = 20_000
 BATCH_SHARE = 0.1  # of the window, if that is less
 
 
-def due_batch(run: RunState, view: View) -> e.Offloaded | None:
+def due_batch(run: AgentState, view: View) -> e.Offloaded | None:
     """Offload the long results of the older cycles, once they add up to a batch."""
     results = _older_results(run, view, run.created.agent.live_cycles)
     return _batch(results) if _tokens(run, results) >= min(BATCH_TOKENS, BATCH_SHARE * run.window) else None
 
 
-def batch_that_frees(run: RunState, view: View, tokens: float) -> e.Offloaded | None:
+def batch_that_frees(run: AgentState, view: View, tokens: float) -> e.Offloaded | None:
     """Offload early, and keep as many cycles whole as still frees this many tokens. The last always stays whole."""
     for whole_cycles in range(run.created.agent.live_cycles, 0, -1):
         results = _older_results(run, view, whole_cycles)
@@ -26,18 +26,18 @@ def batch_that_frees(run: RunState, view: View, tokens: float) -> e.Offloaded | 
     return None
 
 
-def largest_batch(run: RunState, view: View) -> e.Offloaded | None:
+def largest_batch(run: AgentState, view: View) -> e.Offloaded | None:
     return _batch(_older_results(run, view, 1))
 
 
-def _older_results(run: RunState, view: View, whole_cycles: int) -> list[e.ToolResult]:
+def _older_results(run: AgentState, view: View, whole_cycles: int) -> list[e.ToolResult]:
     if not run.offloads_in_batches:
         return []
     cycles = [part.item for part in view.parts if isinstance(part.item, Cycle)]
     return [result for cycle in cycles[:-whole_cycles] for result in run.transcript.offloadable(cycle)]
 
 
-def _tokens(run: RunState, results: list[e.ToolResult]) -> float:
+def _tokens(run: AgentState, results: list[e.ToolResult]) -> float:
     shown = (as_shown(result, run.transcript.marks(result.call_id), live=True) for result in results)
     return sum(map(byte_size, shown)) / run.context.bytes_per_token
 

@@ -7,13 +7,13 @@ summarised piece by piece. Each piece is a model call with no tools, and gets th
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.budget import Quote
 from jazz_workers.core.context.render import View
 from jazz_workers.core.context.tokens import DENSEST, byte_size
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.model.request import Message, Request
-from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import ends_of
 
 MAX_SUMMARY_TOKENS = 8192
@@ -35,7 +35,7 @@ class AskForSummary:
     through: int
 
 
-def next_step(run: RunState, prepared: e.Prepared, view: View) -> AskForSummary | e.Compacted | e.CompactionFailed:
+def next_step(run: AgentState, prepared: e.Prepared, view: View) -> AskForSummary | e.Compacted | e.CompactionFailed:
     """Return the request for the next piece, or the entry that ends the compaction."""
     started = run.context.compaction
     progress = run.context.progress
@@ -54,7 +54,7 @@ def next_step(run: RunState, prepared: e.Prepared, view: View) -> AskForSummary 
     return e.Compacted(cut=cut, tokens_before=view.tokens, tokens_after=after, unknown_keys=run.unknown_keys)
 
 
-def _record(run: RunState, view: View, cut: e.Cut) -> str:
+def _record(run: AgentState, view: View, cut: e.Cut) -> str:
     """Write out what is to leave the view. A message far larger than the window is shortened first."""
     longest = int(run.window * DENSEST * 2)
     unsent = len(run.transcript.unsent)
@@ -75,7 +75,7 @@ def _lines(message: Message) -> Iterator[str]:
         yield f"Call {call['id']}: {call['function']['name']} {call['function']['arguments']}"
 
 
-def _piece(run: RunState, prepared: e.Prepared, record: str, per_token: float) -> AskForSummary | e.CompactionFailed:
+def _piece(run: AgentState, prepared: e.Prepared, record: str, per_token: float) -> AskForSummary | e.CompactionFailed:
     """Build the request for as much of the rest of the record as fits beside the summary so far."""
     assert run.context.compaction
     profile = prepared.summarizer or prepared.profile
@@ -125,7 +125,7 @@ def _piece(run: RunState, prepared: e.Prepared, record: str, per_token: float) -
     )
 
 
-def _least_reasoning(run: RunState, profile: ModelProfile) -> e.Reasoning | None:
+def _least_reasoning(run: AgentState, profile: ModelProfile) -> e.Reasoning | None:
     """Choose a low reasoning level, since thinking eats into the summary's few tokens.
 
     A level is sent only where the model is known to take it.

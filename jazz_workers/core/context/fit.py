@@ -22,13 +22,13 @@ Whatever happens, these hold:
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context import batches
 from jazz_workers.core.context.offload import HEAD_CHARS, POINTER_CHARS, as_shown
 from jazz_workers.core.context.render import Part, View
 from jazz_workers.core.context.transcript import Cycle, Note
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.attempts import OVERFLOW
-from jazz_workers.core.run.state import RunState
 
 # These are all shares of the window.
 COMPACT_AT = 0.8
@@ -51,7 +51,7 @@ MIN_TOKENS_TO_SUMMARIZE = 300
 MIN_TOKENS_TO_WORK_IN = 1000
 
 
-def next_remedy(run: RunState, prepared: e.Prepared, view: View) -> e.Entry | None:
+def next_remedy(run: AgentState, prepared: e.Prepared, view: View) -> e.Entry | None:
     """Return the entry that makes room for the request, or None if the request can be sent as it is."""
     if batch := batches.due_batch(run, view):
         return batch
@@ -76,7 +76,7 @@ class _Fit:
     An index is a place in the transcript, where the run's task is 0 and the items of earlier runs are negative.
     """
 
-    def __init__(self, run: RunState, prepared: e.Prepared, view: View) -> None:
+    def __init__(self, run: AgentState, prepared: e.Prepared, view: View) -> None:
         self._run = run
         self._prepared = prepared
         self._view = view

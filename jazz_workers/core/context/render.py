@@ -22,13 +22,13 @@ from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
+from jazz_workers.core.agent.state import AgentState
+from jazz_workers.core.agent.typed_output import strict_form
 from jazz_workers.core.context.offload import RETRIEVE_TOOL, UNMARKED, Marks, as_shown, first_live
 from jazz_workers.core.context.tokens import Meter
 from jazz_workers.core.context.transcript import Cycle, Item, Note
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.model.request import PHASE_EXTRA, Message, Request
-from jazz_workers.core.run.state import RunState
-from jazz_workers.core.run.typed_output import strict_form
 
 #: A new tool voids the provider's cache. So the schema of the retrieval tool is held back until it is needed only in a
 #: window smaller than this.
@@ -82,7 +82,7 @@ class _Form(NamedTuple):
 class View:
     """The next request of a run under a given cut, with the size of each part."""
 
-    def __init__(self, run: RunState, prepared: e.Prepared, meter: Meter, cut: e.Cut | None) -> None:
+    def __init__(self, run: AgentState, prepared: e.Prepared, meter: Meter, cut: e.Cut | None) -> None:
         self.meter = meter
         self._run = run
         self._prepared = prepared
@@ -273,7 +273,7 @@ def _what_came_before(cut: e.Cut) -> str:
     return "\n\n".join(sections)
 
 
-def _schemas(run: RunState, prepared: e.Prepared) -> list[dict[str, Any]]:
+def _schemas(run: AgentState, prepared: e.Prepared) -> list[dict[str, Any]]:
     """Return the schemas that are sent: those fixed at the start, and those that the model has loaded since."""
     loaded = [spec for name, spec in run.loaded.items() if name in prepared.deferred]
     retrieves = run.transcript.has_pointers or (
@@ -286,7 +286,7 @@ def _schemas(run: RunState, prepared: e.Prepared) -> list[dict[str, Any]]:
     ]
 
 
-def _head_of(run: RunState, prepared: e.Prepared, meter: Meter) -> Rendered:
+def _head_of(run: AgentState, prepared: e.Prepared, meter: Meter) -> Rendered:
     """Render the system prompt and the tools, or reuse their last rendering."""
     form = (prepared, len(run.loaded), run.transcript.has_pointers, meter.unit)
     if not run.memo or run.memo[0] != form:

@@ -1,88 +1,11 @@
 """All that was said in a run, and before it in its conversation. Cuts change what is visible, never the history."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jazz_workers.core.context.offload import Marks
 from jazz_workers.core.journal import entries as e
-
-
-@dataclass
-class CallState:
-    """How far one tool call has got."""
-
-    call: e.Call
-    started: e.ToolStarted | None = None
-    began_ms: int | None = None  # when it first started, or when its child did
-    running: bool = False  # started under the present claim, and not finished
-    result: e.ToolResult | None = None
-    asked: e.ApprovalAsked | None = None  # the latest, if the call was proposed more than once
-    decided: e.ApprovalDecided | None = None
-    decided_after_messages: int = 0  # how many messages had steered the run when that decision came
-    child: e.ChildSpawned | None = None
-    child_ending: e.Ended | None = None
-    spawned_after_ms: int = 0  # of the parent's working time
-    child_to_resume: bool = False
-    pauses: list[e.ToolPaused] = field(default_factory=list)
-    paused_until_ms: int | None = None
-    shed_bytes: int = 0  # of its result's text, which a snapshot has left out
-    started_ms: int = 0  # when it last started
-    starts: int = 0
-    verdict: e.Verdict | None = None  # of the `before_tool` hooks, on the model's arguments or else on the correction
-    advice: e.Advice | None = None  # the latest: on the arguments as they now are, or on the result
-    correction: e.ApprovalDecided | None = None  # the latest approval that came with arguments of its own
-    new_arguments: str | None = None  # from a hook or an approver
-
-    @property
-    def arguments(self) -> str:
-        """The arguments with which the call runs."""
-        return self.new_arguments or self.call.arguments
-
-    @property
-    def parsed_arguments(self) -> dict[str, Any]:
-        arguments: dict[str, Any] = json.loads(self.arguments)
-        return arguments
-
-    @property
-    def is_interrupted(self) -> bool:
-        """Whether it may have had its effect, and no one will report that."""
-        return bool(self.started and not self.running and not self.started.repeatable)
-
-    def apply_verdict(self, verdict: e.Verdict) -> None:
-        self.verdict = verdict
-        self.new_arguments = verdict.replacement or self.new_arguments
-
-    def apply_decision(self, decided: e.ApprovalDecided, messages: int) -> None:
-        self.decided = decided
-        self.decided_after_messages = messages
-        if decided.arguments:  # The hooks have yet to see these.
-            self.correction = decided
-            self.new_arguments = decided.arguments
-            self.verdict = None
-            self.advice = None
-
-    @property
-    def out_of_money(self) -> e.Ended | None:
-        """The child's ending, if a budget that its parent shares stopped it. That is a pause, and not yet a result."""
-        ending = self.child_ending
-        if self.child and ending and ending.budget_of and not ending.passed_own_budget(self.child.child_id):
-            return ending
-        return None
-
-    @property
-    def waiting_for(self) -> e.WaitingFor | None:
-        if self.child and not self.child_ending:
-            return "children"
-        if self.asked and not self.decided:
-            return "answer" if self.asked.is_question else "approval"
-        return None
-
-    @property
-    def signature(self) -> str:
-        """A hash that is equal for two calls of one tool with the same arguments, in whatever order."""
-        return hashlib.sha256(json.dumps([self.call.name, self.parsed_arguments], sort_keys=True).encode()).hexdigest()
+from jazz_workers.core.run.calls import CallState
 
 
 @dataclass

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import ContextUse, ToolShare
 from jazz_workers.core.context.offload import as_shown
 from jazz_workers.core.context.tokens import byte_size
 from jazz_workers.core.context.transcript import Cycle
-from jazz_workers.core.run.state import RunState
 
 
-def context_use(run: RunState) -> ContextUse | None:
+def context_use(run: AgentState) -> ContextUse | None:
     """Estimate how many tokens each tool's results took, and how many of them are still in the context."""
     if not run.prepared:
         return None

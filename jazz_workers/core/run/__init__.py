@@ -1,1 +1,1 @@
-"""A run's state, which is a fold of its journal, and the action that follows from it."""
+"""The kernel: what every run has, whatever its program. That is claims, calls, approvals, children and endings."""

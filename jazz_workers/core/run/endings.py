@@ -1,106 +1,67 @@
-"""How a run ends, and what the model is told of calls that end without running."""
+"""The reasons for which any run ends, and the steps by which it does."""
 
-import json
-
-from jazz_workers.core.context.offload import MAX_SHOWN_CHARS, OFFLOAD_FROM_CHARS
-from jazz_workers.core.context.transcript import CallState, Cycle
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.journal.older_entries import exit_status_of
+from jazz_workers.core.run.actions import Interrupt, Write
 from jazz_workers.core.run.state import RunState
-from jazz_workers.core.text import excerpt
+from jazz_workers.core.schedule.durations import format_duration
 
-UNKNOWN_OUTCOME = "interrupted, outcome unknown: check before you try again"
-MAX_CORRECTION_CHARS = 4000
+SUSPECT_AFTER_DEATHS = 2
+CRASH_LOOP_AFTER_DEATHS = SUSPECT_AFTER_DEATHS + 3
 
 
 def failure(run: RunState, code: str, error: str, *, budget_of: str | None = None) -> e.Ended:
-    """Make the ending of a failed run. Its answer is what the model last said, however many steps ago."""
-    replies = (item.reply for item in reversed(run.transcript.history) if isinstance(item, Cycle))
-    shown = (reply for reply in replies if not reply.is_withheld)
-    said = next(filter(None, (run.corrections.whole_text(reply).strip() for reply in shown)), None)
-    return e.Ended(status="failed", error_code=code, error=error, answer=said, budget_of=budget_of)
+    return e.Ended(status="failed", error_code=code, error=error, answer=run.last_words, budget_of=budget_of)
+
+
+def cancellation(run: RunState) -> e.Ended | None:
+    if run.cancel is None:
+        return None
+    return e.Ended(status="cancelled", error_code="cancelled", error=f"cancelled by {run.cancel.principal}")
+
+
+def breakdown(run: RunState, now_ms: int) -> e.Ended | None:
+    """Return the ending of a run that keeps killing its workers, or is out of time."""
+    if run.deaths >= CRASH_LOOP_AFTER_DEATHS:
+        where = " and ".join(sorted(run.died_in))
+        return failure(run, "crash_loop", f"{run.deaths} workers died while they drove this run, the last in {where}")
+    if run.limits.timeout_ms and (deadline_ms := deadline_of(run)) is not None and now_ms >= deadline_ms:
+        return failure(run, "timeout", f"the run used its {format_duration(run.limits.timeout_ms)} of working time")
+    return None
+
+
+def deadline_of(run: RunState) -> int | None:
+    if run.limits.timeout_ms is None or run.working_since_ms is None:
+        return None
+    return run.working_since_ms + run.limits.timeout_ms - run.worked_ms
+
+
+def stop(run: RunState, ending: e.Ended) -> Write | Interrupt:
+    """Take the next step towards an ending. A run ends after its children, so that its cost is final."""
+    has_children = run.wake_after_children is not None
+    if has_children and not run.stopping:
+        return Write((e.Stopping(ending=ending),))
+    if run.busy:
+        return Interrupt()
+    return Write((wait_for_children(run),) if has_children else finalize(run, ending))
+
+
+def wait_for_children(run: RunState, until_ms: int | None = None) -> e.Parked:
+    """Each wake reads the parent's state, so a parent of many is not woken for each."""
+    wake_after = run.wake_after_children or 1
+    is_worth_saying = wake_after > 1 and run.created.format > 1  # A worker of format 1 would not keep the count.
+    return e.Parked(waiting_for="children", until_ms=until_ms, wake_after=wake_after if is_worth_saying else None)
 
 
 def finalize(run: RunState, ending: e.Ended) -> tuple[e.Entry, ...]:
-    """End a run in which nothing is running. Every open call gets a result, so the history stays valid."""
-    lost = [e.ModelLost(spend=run.attempts.open.estimate)] if run.attempts.open else []
+    """End a run in which nothing is running."""
     unknown_keys = dict(run.unknown_keys)
     for call in run.open_calls:
         if call.started and not call.started.is_harmless:
             unknown_keys[call.signature] = call.started.idempotency_key
     ending = ending.model_copy(update={"worked_ms": run.worked_ms, "unknown_keys": unknown_keys})
-    return (*lost, *map(cut_short, run.open_calls), ending)
+    return (*run.loose_ends(), ending)
 
 
 def end_between_steps(run: RunState, ending: e.Ended) -> tuple[e.Entry, ...]:
-    """End a run while no step is running. If it has jobs, they are stopped first."""
-    return (e.Stopping(ending=ending),) if run.jobs.running else finalize(run, ending)
-
-
-def command_ending(result: e.ToolResult) -> e.Ended:
-    """End a shell job with its command's result. It has succeeded only if the command exited with status 0."""
-    status = exit_status_of(result)
-    if status == 0:
-        return e.Ended(status="succeeded", answer=result.text)
-    error = f"its outcome is: {result.outcome}" if status is None else f"it exited with status {status}"
-    return e.Ended(status="failed", answer=result.text, error_code="command_failed", error=error)
-
-
-def cut_short(state: CallState) -> e.ToolFinished:
-    """Make the result of a call that will not report one of its own."""
-    outcome: e.Outcome
-    if state.child_ending:
-        outcome, text = child_report(state.child_ending)
-    elif state.child or (state.started and not state.started.is_harmless):
-        outcome = "unknown"
-        text = f"{correction_report(state)}The call was {UNKNOWN_OUTCOME}."
-    else:
-        outcome = "skipped"
-        text = f"The run was stopped before this call {'finished' if state.started else 'started'}."
-    call = state.call
-    offloads = len(text) >= OFFLOAD_FROM_CHARS
-    return e.ToolFinished(
-        call_id=call.id, name=call.name, outcome=outcome, text=text[:MAX_SHOWN_CHARS], offloads=offloads
-    )
-
-
-def correction_report(state: CallState) -> str:
-    """Tell the model how an approver has changed a call's arguments. This goes before the result, and may be empty."""
-    if not (state.correction and state.correction.arguments and state.asked):
-        return ""
-    shown = json.loads(state.asked.arguments)
-    corrected = json.loads(state.correction.arguments)
-    if state.asked.approval_id != state.correction.approval_id:
-        shown = state.call.parsed_arguments
-    changed = {name: corrected.get(name) for name in shown | corrected if shown.get(name) != corrected.get(name)}
-    if not changed:
-        return ""
-    return (
-        f"[{state.correction.principal} approved this call only with these arguments changed: "
-        f"{excerpt(json.dumps(changed, ensure_ascii=False), MAX_CORRECTION_CHARS)}. That decision is final. "
-        "Do not make the call again with your own values, nor to make up the difference.]\n"
-    )
-
-
-def child_report(ending: e.Ended) -> tuple[e.Outcome, str]:
-    """Turn a sub-agent's ending into the result of the call that started it."""
-    if ending.status == "succeeded":
-        return "ok", ending.answer or ""
-    so_far = f"\nIts last words: {ending.answer}" if ending.answer else ""
-    return "error", f"Error: the sub-agent stopped ({ending.error_code}): {ending.error}. Part may be done.{so_far}"
-
-
-def decision_report(asked: e.ApprovalAsked, decided: e.ApprovalDecided) -> tuple[e.Outcome, str] | None:
-    """Turn a decision into the call's result. Returns None for an approval, since the call has yet to run."""
-    match decided.decision:
-        case "approved":
-            return None
-        case "answered":
-            return "ok", decided.text
-        case "expired" if asked.is_question:
-            return "declined", "No one answered in time."
-        case "expired":
-            return "declined", "Denied: no one approved this call in time. Nothing was done."
-        case _:
-            why = f": {decided.text.rstrip('.')}" if decided.text else ""
-            return "declined", f"Denied by {decided.principal}{why}. Nothing was done."
+    """End a run while no step is running. If it has children, they are stopped first."""
+    return (e.Stopping(ending=ending),) if run.wake_after_children else finalize(run, ending)

@@ -4,8 +4,8 @@ The exception is a call that a person approved after the message came. A parent 
 for sub-agents, so they are given a copy, and the same rule holds for them.
 """
 
-from jazz_workers.core.context.transcript import CallState
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import ends_of
 
@@ -19,7 +19,7 @@ SKIPPED = (
 def is_overtaken(run: RunState, call: CallState) -> bool:
     """Return whether a message has come that must be read before this call may have an effect."""
     approved_since = call.decided is not None and call.decided_after_messages == run.messages
-    return run.transcript.user_waits and not approved_since
+    return run.user_waits and not approved_since
 
 
 def relayed(message: e.Steered) -> e.Steered:

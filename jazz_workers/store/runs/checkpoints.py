@@ -5,7 +5,8 @@ Neither changes what the journal says, so either may be skipped or lost at any t
 
 import logging
 
-from jazz_workers.core.run import snapshot
+from jazz_workers.core.agent import snapshot
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.script import Blob
 from jazz_workers.store.runs import pages
@@ -56,7 +57,8 @@ class Checkpoints:
     async def _save(self) -> None:
         loaded = self._loaded
         state = loaded.state
-        own = snapshot.of_run(state) if self._own_bytes >= MIN_WORTH_BYTES else None
+        agent = state if isinstance(state, AgentState) else None
+        own = snapshot.of_run(agent) if agent and self._own_bytes >= MIN_WORTH_BYTES else None
         past = self._past if state.ended else None
         is_past_due = past and past.folded_bytes + self._own_bytes >= MIN_WORTH_BYTES
         unpacked = loaded.unpacked if self._is_packed else []
@@ -67,7 +69,7 @@ class Checkpoints:
             after=after,
             pages=[PackedPage(last=page.last, blob=Blob(pages.pack(page))) for page in pages.split(after, unpacked)],
             snapshot=Blob(pages.compress(own)) if own else None,
-            past=Blob(pages.compress(snapshot.of_conversation(state))) if is_past_due else None,
+            past=Blob(pages.compress(snapshot.of_conversation(agent))) if agent and is_past_due else None,
             deletions=past.deletions if past else 0,
         )
         if (unpacked or own or is_past_due) and (await self._db.script(call))["status"] == "ok":

@@ -8,8 +8,9 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple
 
-from jazz_workers.core.run.lineage import continue_from, lost_turn, reaches_last_cut
-from jazz_workers.core.run.snapshot import whole_cycles
+from jazz_workers.core.agent.lineage import continue_from, lost_turn, reaches_last_cut
+from jazz_workers.core.agent.snapshot import whole_cycles
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.run.state import RunState
 from jazz_workers.errors import RunNotFound
 from jazz_workers.store.archive.access import Archive
@@ -38,7 +39,7 @@ class History:
     async def give_to(self, run: RunState, *, whole: bool = False) -> Past | None:
         """Returns None for a run that is no turn. With `whole`, no snapshot is used, so no result is cut short."""
         conversation = run.created.conversation_id
-        if run.created.parent_id or not conversation:
+        if run.created.parent_id or not conversation or not isinstance(run, AgentState):
             return None
         head = await self._read(conversation, run.created.run_id)
         is_archived = await self._recall(conversation, head)
@@ -50,9 +51,9 @@ class History:
                 earlier[:0] = [await self._caught_up(base), *later]
                 break
             earlier[:0] = await self._load_all(ids, run, whole)
-            if reaches_last_cut([turn.state for turn in earlier]):
+            if reaches_last_cut(_states_of(earlier)):
                 break
-        continue_from(run, [turn.state for turn in earlier])
+        continue_from(run, _states_of(earlier))
         return Past(sum(turn.folded_bytes for turn in earlier), int(head["fields"].get("deletions", 0)))
 
     async def _read(self, conversation: str, before: str) -> ConversationReply:
@@ -97,10 +98,10 @@ class History:
             yield ids
             run_id = ids[0]
 
-    async def _load_all(self, ids: Sequence[str], run: RunState, whole: bool) -> list[Loaded]:
+    async def _load_all(self, ids: Sequence[str], run: AgentState, whole: bool) -> list[Loaded]:
         return await asyncio.gather(*(self._load(run_id, run, whole) for run_id in ids))
 
-    async def _load(self, run_id: str, run: RunState, whole: bool) -> Loaded:
+    async def _load(self, run_id: str, run: AgentState, whole: bool) -> Loaded:
         try:
             loaded = await self._journals.load(run_id, use_snapshot=not whole)
             if loaded.snapshot_bytes and not _has_enough_for(run, loaded):
@@ -118,6 +119,10 @@ class History:
         except RunNotFound as error:
             log.warning("a conversation goes on from its snapshot: %s", error)
             return base
+
+
+def _states_of(turns: Sequence[Loaded]) -> list[AgentState]:
+    return [turn.state for turn in turns if isinstance(turn.state, AgentState)]
 
 
 def _has_enough_for(run: RunState, earlier: Loaded) -> bool:

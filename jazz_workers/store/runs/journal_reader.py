@@ -5,11 +5,12 @@ import logging
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass, field
 
+from jazz_workers.core.agent import snapshot
 from jazz_workers.core.context.transcript import Kept
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run import snapshot
-from jazz_workers.core.run.state import RunState, fold
+from jazz_workers.core.programs import fold
+from jazz_workers.core.run.state import RunState
 from jazz_workers.errors import RunNotFound
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis.database import Database

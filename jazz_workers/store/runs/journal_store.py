@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from jazz_workers.config.jazz_toml import ConfigFile
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.programs import next_action
 from jazz_workers.core.run.actions import Write
 from jazz_workers.core.run.endings import finalize
+from jazz_workers.core.run.kernel import Moment
 from jazz_workers.core.run.last_word import relayed
-from jazz_workers.core.run.next_action import next_action
 from jazz_workers.errors import ArchiveUnavailable, InputError, RunConflict
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis.database import Database
@@ -226,7 +227,7 @@ class JournalStore(JournalReader):
         for entry in news:
             state.apply(entry, 0)
         state.orphan_steps()
-        if (state.cancel or state.stopping) and isinstance(action := next_action(state, 0), Write):
+        if (state.cancel or state.stopping) and isinstance(action := next_action(state, Moment(0)), Write):
             last = action.entries
         elif ending:
             last = finalize(state, ending)

@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 from jazz_workers.core.journal.entries import ByHook, Outcome, ToolSpec
-from jazz_workers.core.run.endings import UNKNOWN_OUTCOME
+from jazz_workers.core.run.calls import UNKNOWN_OUTCOME
 from jazz_workers.errors import InputError, ToolError
 from jazz_workers.threads import in_own_thread
 from jazz_workers.tools.framework.definition import Tool

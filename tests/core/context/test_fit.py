@@ -6,10 +6,11 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
+from jazz_workers.core.agent.lineage import fork_of, journal_until, reaches_last_cut
+from jazz_workers.core.agent.next_action import next_action
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.lineage import fork_of, reaches_last_cut, state_after
-from jazz_workers.core.run.next_action import next_action
-from jazz_workers.core.run.state import fold
+from jazz_workers.core.programs import fold
+from jazz_workers.core.run.kernel import Moment
 
 from support.simulation import Simulation, tokens_in
 
@@ -55,7 +56,7 @@ def converse(conversation, data):
             if not (asking := sim.next()):
                 break
             assert tokens_in(asking.request) <= window and task in texts(asking.request, "user")
-            afresh = next_action(sim.successor(), 0)
+            afresh = next_action(sim.successor(), Moment(0))
             assert (afresh.request, afresh.quote, afresh.view.prefix_hash) == (
                 asking.request,
                 asking.quote,
@@ -121,7 +122,7 @@ def test_a_smaller_summarizer_reads_it_all_in_pieces_and_a_successor_repeats_non
     assert len(pieces) > 10 and steps == [str(n) for n in range(len(steps))]
     assert all(f"Summary {n}." in text_of(request) for n, request in enumerate(sim.summary_requests[1:], 1))
     third = [n for n, kind in enumerate(sim.kinds()) if kind == "summarized"][2]
-    assert next_action(fold(sim.records[: third + 1]), 0).request == sim.summary_requests[3]
+    assert next_action(fold(sim.records[: third + 1]), Moment(0)).request == sim.summary_requests[3]
 
 
 @pytest.mark.parametrize("summary", ["", "Longer than the history. " * 1000], ids=["fails", "does not shrink"])
@@ -225,7 +226,7 @@ def test_a_fork_at_any_iteration_sees_what_its_source_saw():
     requests = [sim.step(REMARK, ["x" * 20_000 if step == 7 else "ok"]) for step in range(30)]
     assert {"compacted", "clipped"} <= {*sim.kinds()}
     for at, request in enumerate(requests):
-        then = state_after(sim.run, sim.records, at)
+        then = fold(journal_until(sim.run, sim.records, at))
         then.transcript.continue_from(fold(first.records).transcript)
         fork = Simulation()
         fork.write(fork_of(then, {}))

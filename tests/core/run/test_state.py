@@ -1,5 +1,5 @@
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.state import fold
+from jazz_workers.core.programs import fold
 
 
 def test_working_time_leaves_out_queues_parking_and_the_wait_for_a_takeover():

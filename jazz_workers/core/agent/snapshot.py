@@ -15,13 +15,14 @@ from itertools import islice
 
 from pydantic import TypeAdapter
 
+from jazz_workers.core.agent.loop_detection import RECENT_CALLS
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.billing.money import Spend, Usage
 from jazz_workers.core.context.offload import POINTER_READS_CHARS
 from jazz_workers.core.context.tokens import byte_size
-from jazz_workers.core.context.transcript import CallState, Cycle, Item, Note, Transcript
+from jazz_workers.core.context.transcript import Cycle, Item, Note, Transcript
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.loop_detection import RECENT_CALLS
-from jazz_workers.core.run.state import RunState
+from jazz_workers.core.run.calls import CallState
 
 #: Raise this whenever the state's fields or the fold's meaning change. Snapshots of another version are ignored.
 VERSION = 2
@@ -33,7 +34,7 @@ _NO_SPEND = Spend(usage=Usage())
 
 @dataclass
 class _Snapshot:
-    run: RunState  # without `live` and `calls`, which are the same objects as those in its history
+    run: AgentState  # without `live` and `calls`, which are the same objects as those in its history
     first_own_cycle: int  # The cycles before this index in its history came with a fork.
 
 
@@ -42,7 +43,7 @@ def whole_cycles(agent: e.Agent) -> int:
     return sys.maxsize if agent.offload == "relevance" or agent.offloads_in_batches else agent.live_cycles + 1
 
 
-def of_run(run: RunState) -> bytes:
+def of_run(run: AgentState) -> bytes:
     transcript = _lightened(run)
     if run.created.conversation_id:  # Its past is the conversation's, and is joined to it at each claim.
         own = {call_id: kept for call_id, kept in transcript.kept.items() if kept.run_id == run.created.run_id}
@@ -50,7 +51,7 @@ def of_run(run: RunState) -> bytes:
     return _dump(replace(run, transcript=transcript), run)
 
 
-def of_conversation(run: RunState) -> bytes:
+def of_conversation(run: AgentState) -> bytes:
     """Take the snapshot of a run that has ended, and that has been given its conversation's past."""
     transcript = _lightened(run)
     visible = transcript.visible(transcript.cut)
@@ -72,7 +73,7 @@ def of_conversation(run: RunState) -> bytes:
     return _dump(replace(run, created=created, prepared=None, loaded={}, transcript=transcript), run)
 
 
-def restore(data: bytes) -> RunState | None:
+def restore(data: bytes) -> AgentState | None:
     """Read a snapshot. Returns None for one of another version, and raises `ValueError` for one that is damaged."""
     if not data.startswith(_HEAD):
         return None
@@ -86,7 +87,7 @@ def restore(data: bytes) -> RunState | None:
     return run
 
 
-def _dump(light: RunState, run: RunState) -> bytes:
+def _dump(light: AgentState, run: AgentState) -> bytes:
     history = run.transcript.history
     own = (
         index
@@ -97,7 +98,7 @@ def _dump(light: RunState, run: RunState) -> bytes:
     return _HEAD + _adapter().dump_json(snapshot, exclude_defaults=True)
 
 
-def _lightened(run: RunState) -> Transcript:
+def _lightened(run: AgentState) -> Transcript:
     """Copy a run's transcript, without the text that the model will not be sent again."""
     transcript = run.transcript
     visible = set(transcript.visible(transcript.cut))

@@ -1,7 +1,7 @@
 import pytest
 
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.endings import command_ending
+from jazz_workers.core.shell_job import command_ending
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
+from jazz_workers.core.agent.handoffs import strictest_sandbox
+from jazz_workers.core.agent.hook_state import LEFT_OUT
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.transcript import Item, Note, Transcript
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.approval_policy import RISKS, Risk
-from jazz_workers.core.run.endings import cut_short
-from jazz_workers.core.run.handoffs import strictest_sandbox
-from jazz_workers.core.run.hook_state import LEFT_OUT
-from jazz_workers.core.run.state import RunState, fold
+from jazz_workers.core.run.calls import cut_short
 from jazz_workers.errors import InputError
 
 
-def reaches_last_cut(earlier: Sequence[RunState]) -> bool:
+def reaches_last_cut(earlier: Sequence[AgentState]) -> bool:
     """Return whether these latest runs of a conversation, oldest first, hold all that its next run will see."""
     reached = False
     items_before = 0
@@ -24,7 +24,7 @@ def reaches_last_cut(earlier: Sequence[RunState]) -> bool:
     return reached
 
 
-def continue_from(run: RunState, earlier: Sequence[RunState]) -> None:
+def continue_from(run: AgentState, earlier: Sequence[AgentState]) -> None:
     """Give a run the finished runs of its conversation, oldest first. Nothing of them is stored again."""
     unknown_keys: dict[str, str] = {}
     for before, after in pairwise([*earlier, run]):
@@ -45,23 +45,23 @@ def continue_from(run: RunState, earlier: Sequence[RunState]) -> None:
     run.transcript.fit_cut_to_past()
 
 
-def lost_turn(later: RunState) -> RunState:
+def lost_turn(later: AgentState) -> AgentState:
     """Make what stands for an earlier run of the same conversation whose journal is gone."""
     note = Note("[An earlier part of this conversation has been lost. Say so if it matters to what you are asked.]")
-    return RunState(later.created, later.limits, Transcript([note], lost_turns=1))
+    return AgentState(created=later.created, limits=later.limits, transcript=Transcript([note], lost_turns=1))
 
 
-def state_after(source: RunState, records: Sequence[e.Record], at: int) -> RunState:
-    """Return the source's state as it was when its iteration `at` was done, with that iteration's results."""
+def journal_until(source: AgentState, records: Sequence[e.Record], at: int) -> list[e.Record]:
+    """Return the source's journal as it was when its iteration `at` was done, with that iteration's results."""
     last = source.iterations
     if source.live and (source.open_calls or not source.live.calls):
         last -= 1  # An iteration that is unfinished, or is the answer, leaves nothing to go on from.
     if not 0 <= at <= last:
         raise InputError(f"this run can be forked at 0 to {last}, the iterations to keep, and not at {at}")
-    return fold(takewhile(lambda r: not (isinstance(r.entry, e.ModelReplied) and r.entry.iteration > at), records))
+    return list(takewhile(lambda r: not (isinstance(r.entry, e.ModelReplied) and r.entry.iteration > at), records))
 
 
-def fork_of(then: RunState, unknown_keys: dict[str, str]) -> e.Forked:
+def fork_of(then: AgentState, unknown_keys: dict[str, str]) -> e.Forked:
     """Make the entry that copies a run's history into a fork. Only what was visible is copied."""
 
     def store(item: Item) -> e.PastCycle | e.PastNote:
@@ -88,7 +88,7 @@ def fork_of(then: RunState, unknown_keys: dict[str, str]) -> e.Forked:
 
 
 def child_of(
-    parent: RunState, run_id: str, task: str, name: str, agent: e.Agent, policy: Risk | None, limits: e.RunLimits
+    parent: AgentState, run_id: str, task: str, name: str, agent: e.Agent, policy: Risk | None, limits: e.RunLimits
 ) -> e.Created:
     """Describe a child run. It has no more rights or time than its parent, and the store holds it to its budgets."""
     own = parent.created

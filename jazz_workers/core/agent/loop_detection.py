@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jazz_workers.core.context.transcript import CallState
+from jazz_workers.core.run.calls import CallState
 
 RECENT_CALLS = 10
 MIN_DISTINCT_SHARE = 0.4

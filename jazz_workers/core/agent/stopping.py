@@ -1,48 +1,35 @@
-"""When a run stops: at its answer, a cancel, a timeout, a crash loop or a budget. And the steps by which it does."""
+"""When an agent's run stops: at an answer that has passed its checks, or when no model or no money is left."""
 
+from jazz_workers.core.agent import answers
+from jazz_workers.core.agent.actions import Action, ReviewAnswer
+from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run import answers
-from jazz_workers.core.run.actions import Action, Interrupt, ReviewAnswer, Write
-from jazz_workers.core.run.children import wait_for_children
-from jazz_workers.core.run.endings import command_ending, failure, finalize
-from jazz_workers.core.run.state import RunState
-from jazz_workers.core.schedule.durations import format_duration
-
-SUSPECT_AFTER_DEATHS = 2
-CRASH_LOOP_AFTER_DEATHS = SUSPECT_AFTER_DEATHS + 3
+from jazz_workers.core.run.actions import Write
+from jazz_workers.core.run.endings import breakdown, cancellation, failure, stop
 
 
-def reason_to_end(run: RunState, now_ms: int) -> e.Ended | None:
+def reason_to_end(run: AgentState, now_ms: int) -> e.Ended | None:
     if run.stopping:
         return run.stopping
     if (answer := answer_of(run)) is not None and not run.jobs.running:
         return e.Ended(status="succeeded", answer=answer)
-    if run.created.run_kind == "command" and run.live and (result := run.live.calls[0].result):
-        return command_ending(result)
     if run.cancel:
-        return e.Ended(status="cancelled", error_code="cancelled", error=f"cancelled by {run.cancel.principal}")
-    if run.created.run_kind == "reminder":
-        return e.Ended(status="succeeded", answer=f"Reminder: {run.created.prompt}")
+        return cancellation(run)
     if refusal := run.hooks.refusal:
         return failure(run, "hook_failed" if refusal.outcome == "failed" else "rejected", refusal.reason)
-    if run.deaths >= CRASH_LOOP_AFTER_DEATHS:
-        where = " and ".join(sorted(run.died_in))
-        return failure(run, "crash_loop", f"{run.deaths} workers died while they drove this run, the last in {where}")
     if (last := run.attempts.given_up) and not run.context.compaction and not spare_model(run):
         return failure(run, last.code, "; then ".join(f.message for f in (*run.attempts.failed_models.values(), last)))
-    if run.limits.timeout_ms and (deadline_ms := deadline_of(run)) is not None and now_ms >= deadline_ms:
-        return failure(run, "timeout", f"the run used its {format_duration(run.limits.timeout_ms)} of working time")
-    return None
+    return breakdown(run, now_ms)
 
 
-def stop_for_money(run: RunState, childs_ending: e.Ended) -> Action:
+def stop_for_money(run: AgentState, childs_ending: e.Ended) -> Action:
     """End a run because a budget that it shares has stopped a child. Its calls stay open, so that it can resume."""
     ending = failure(run, "budget_exceeded", childs_ending.error or "", budget_of=childs_ending.budget_of)
     ending = ending.model_copy(update={"worked_ms": run.worked_ms, "unknown_keys": run.unknown_keys})
     return stop(run, ending) if run.jobs.running else Write((ending,))
 
 
-def answer_of(run: RunState) -> str | None:
+def answer_of(run: AgentState) -> str | None:
     """Return the model's answer, if it has given one that has passed every check."""
     reply = _last_word(run)
     if not reply or answers.flaw_in(reply, run.tool_names):
@@ -53,12 +40,12 @@ def answer_of(run: RunState) -> str | None:
     return None
 
 
-def only_waits_for_jobs(run: RunState) -> bool:
+def only_waits_for_jobs(run: AgentState) -> bool:
     """Return whether a typed run has replied while its jobs are running. Its answer is due only after them."""
     return bool(run.jobs.running and run.created.agent.output_schema is not None and _last_word(run))
 
 
-def check_the_answer(run: RunState) -> Action | None:
+def check_the_answer(run: AgentState) -> Action | None:
     """Have the last reply reviewed if it was meant as the answer, and if it is none, tell the model so."""
     reply = _last_word(run)
     if not reply or run.corrections.last_iteration == reply.iteration:
@@ -70,11 +57,11 @@ def check_the_answer(run: RunState) -> Action | None:
     return ReviewAnswer(run.corrections.whole_text(reply))
 
 
-def _reviews_answers(run: RunState) -> bool:
+def _reviews_answers(run: AgentState) -> bool:
     return run.hooks.has("output") or run.created.agent.output_schema is not None
 
 
-def _correct(run: RunState, reply: e.ModelReplied, flaw: e.AnswerFlaw, reason: str) -> Action:
+def _correct(run: AgentState, reply: e.ModelReplied, flaw: e.AnswerFlaw, reason: str) -> Action:
     """Ask for a better answer. After too many corrections in a row, fail."""
     if run.corrections.before(reply) < answers.MAX_CORRECTIONS and run.iterations < run.limits.max_iterations:
         return Write((e.Redirected(text=f"{answers.MESSAGES[flaw]} {reason}".strip(), flaw=flaw),))
@@ -92,41 +79,25 @@ def _correct(run: RunState, reply: e.ModelReplied, flaw: e.AnswerFlaw, reason: s
     return stop(run, ending)
 
 
-def _last_word(run: RunState) -> e.ModelReplied | None:
+def _last_word(run: AgentState) -> e.ModelReplied | None:
     """Return the last reply, if it makes no call and nothing has come since that the model must reply to."""
     is_last = run.live and not run.live.calls and run.transcript.history[-1] is run.live and not _owes_a_reply(run)
     return run.live.reply if run.live and is_last else None
 
 
-def _owes_a_reply(run: RunState) -> bool:
+def _owes_a_reply(run: AgentState) -> bool:
     """Return whether news came while the model was answering. A user's message counts even past the last iteration."""
     news = (note for note in run.transcript.unsent if not note.is_relayed)
     return any(note.from_user or run.iterations < run.limits.max_iterations for note in news)
 
 
-def stop(run: RunState, ending: e.Ended) -> Action:
-    """Take the next step towards an ending. A run ends after its children, so that its cost is final."""
-    has_children = run.jobs.running or any(call.waiting_for == "children" for call in run.open_calls)
-    if has_children and not run.stopping:
-        return Write((e.Stopping(ending=ending),))
-    if run.busy:
-        return Interrupt()
-    return Write((wait_for_children(run),) if has_children else finalize(run, ending))
-
-
-def deadline_of(run: RunState) -> int | None:
-    if run.limits.timeout_ms is None or run.working_since_ms is None:
-        return None
-    return run.working_since_ms + run.limits.timeout_ms - run.worked_ms
-
-
-def spare_model(run: RunState) -> str | None:
+def spare_model(run: AgentState) -> str | None:
     """Return the next fallback model that has not been tried for this reply."""
     tried = {*run.attempts.failed_models, run.prepared and run.prepared.profile.name}
     return next((name for name in run.prepared.models if name not in tried), None) if run.prepared else None
 
 
-def spare_summarizer(run: RunState) -> str | None:
+def spare_summarizer(run: AgentState) -> str | None:
     """Return the next model that has not been tried for the summary in hand."""
     if not (prepared := run.prepared):
         return None

@@ -6,14 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jazz_workers.core.agent import snapshot
+from jazz_workers.core.agent.actions import AskModel, Prepare
+from jazz_workers.core.agent.next_action import next_action
 from jazz_workers.core.billing.money import Spend, Usage
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run import snapshot
-from jazz_workers.core.run.actions import AskModel, Interrupt, Prepare, StartCall, Wait, Write
+from jazz_workers.core.programs import fold
+from jazz_workers.core.run.actions import Interrupt, StartCall, Wait, Write
 from jazz_workers.core.run.approval_policy import Proposal
-from jazz_workers.core.run.next_action import next_action
-from jazz_workers.core.run.state import fold
+from jazz_workers.core.run.kernel import Moment
 from jazz_workers.core.run.tool_calls import RawCall, accept_calls
 from jazz_workers.testing.provider_rules import find_violation
 
@@ -65,11 +67,11 @@ class World:
 
     def act(self):
         from_snapshot = snapshot.restore(snapshot.of_run(self.run))
-        assert _shown(next_action(from_snapshot, self.now, self.leaving)) == _shown(
-            next_action(self.run, self.now, self.leaving)
+        assert _shown(next_action(from_snapshot, Moment(self.now, self.leaving))) == _shown(
+            next_action(self.run, Moment(self.now, self.leaving))
         )
         assert from_snapshot.position == len(self.records)
-        match next_action(self.run, self.now, self.leaving):
+        match next_action(self.run, Moment(self.now, self.leaving)):
             case Write(entries):
                 self.write(*entries)
                 self.after_letting_go(entries[-1])

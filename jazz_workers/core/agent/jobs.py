@@ -6,8 +6,6 @@ from jazz_workers.core.context.offload import MAX_SHOWN_CHARS
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.text import ends_of
 
-JOB_TIMEOUT_S = 3600  # of a command
-
 
 @dataclass
 class Job:

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from jazz_workers.core.agent.loop_detection import WARNING
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.loop_detection import WARNING
 
 from support.simulation import Simulation
 

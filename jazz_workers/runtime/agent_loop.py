@@ -1,0 +1,40 @@
+"""The agent loop's own actions: preparing a run, asking its model, and reviewing what goes in and comes out."""
+
+from jazz_workers.core.agent.actions import AskModel, ChangeSummarizer, Prepare, ReviewAnswer, ReviewMessage
+from jazz_workers.core.agent.next_action import next_action
+from jazz_workers.core.agent.state import MODEL_STEP, AgentState
+from jazz_workers.core.context.compaction import AskForSummary
+from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.actions import KernelAction, Write
+from jazz_workers.core.run.kernel import Moment
+from jazz_workers.models.tokenizers import count_tokens
+from jazz_workers.runtime.model_admission import plan_attempt
+from jazz_workers.runtime.model_step import ModelStep
+from jazz_workers.runtime.program import Program
+from jazz_workers.runtime.reviews import review
+from jazz_workers.runtime.run_setup import change_summarizer, is_outdated, prepare
+
+
+class AgentLoop(Program):
+    async def act(self, moment: Moment) -> KernelAction | None:
+        services = self._services
+        journal = self._journal
+        run = journal.state
+        assert isinstance(run, AgentState)
+        match action := next_action(run, moment, count_tokens):
+            case Prepare(model):
+                return Write(await prepare(services, run, model))
+            case ChangeSummarizer(model):
+                return Write((await change_summarizer(services, run, model),))
+            case AskModel(quote) | AskForSummary(quote) if is_outdated(services, quote.profile):
+                return Write(await prepare(services, run, run.prepared.profile.name if run.prepared else None))
+            case AskModel(quote) | AskForSummary(quote):
+                first = await self._driver.carry_out(MODEL_STEP, await plan_attempt(services, journal, run, quote))
+                if isinstance(first, e.ModelStarted):
+                    self._driver.start(ModelStep(services, run, action, first).run, side_effect=False)
+            case ReviewMessage() | ReviewAnswer():
+                if verdict := await self._driver.beside(review(services, run, action)):
+                    await journal.decide(verdict)
+            case _:
+                return action
+        return None

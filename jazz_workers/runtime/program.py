@@ -1,0 +1,39 @@
+"""A run's program, as the driver sees it. `core/programs.py` decides, and this carries out its own actions."""
+
+from typing import TYPE_CHECKING
+
+from jazz_workers.core import programs
+from jazz_workers.core.run.actions import KernelAction
+from jazz_workers.core.run.endings import breakdown
+from jazz_workers.core.run.kernel import Moment
+from jazz_workers.runtime.journal_writer import JournalWriter
+from jazz_workers.runtime.run_code import RunCode
+from jazz_workers.runtime.services import Services
+from jazz_workers.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from jazz_workers.runtime.driver import Driver
+
+
+class Program:
+    """As it stands, this serves a program that needs only the kernel: a shell job or a reminder."""
+
+    def __init__(self, services: Services, journal: JournalWriter, driver: "Driver") -> None:
+        self._services = services
+        self._journal = journal
+        self._driver = driver
+
+    @property
+    def tools(self) -> Toolbox:
+        return RunCode(self._services, self._journal.state).tools
+
+    def is_to_stop(self, now_ms: int) -> bool:
+        """Return whether a plan that is still being made is of no more use."""
+        run = self._journal.state
+        return bool(run.stopping or run.cancel or breakdown(run, now_ms))
+
+    async def act(self, moment: Moment) -> KernelAction | None:
+        """Choose the next action. Carry it out if it is the program's own, and otherwise return it."""
+        action = programs.next_action(self._journal.state, moment)
+        assert isinstance(action, KernelAction)
+        return action

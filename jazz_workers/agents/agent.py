@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from types import UnionType
 from typing import Any, Generic, Unpack
 
 from jazz_workers.agents.compiler import compile_agent
@@ -27,7 +28,7 @@ class Agent(AgentObject[OutputT], Generic[ContextT, OutputT]):
         instructions: str | Callable[..., str | Awaitable[str]] = "",
         tools: Sequence[Tool[..., Any] | str] = (),
         context_type: type[ContextT] | None = None,
-        output_type: type[OutputT] | Mapping[str, Any] | None = None,
+        output_type: type[OutputT] | UnionType | Mapping[str, Any] | None = None,
         model_settings: Mapping[str, Any] | None = None,
         hooks: Sequence[Hook[..., Any] | str] = (),
         handoffs: Sequence["Agent | str"] = (),

@@ -105,10 +105,10 @@ def _compile(
         context,
         output,
         serve,
+        tuple(own_targets.values()),
         own_tools,
         own_hooks,
         function,
-        tuple(own_targets.values()),
         modules,
     )
     return code

@@ -17,7 +17,7 @@ from jazz_workers.dispatch import share_current_app
 
 log = logging.getLogger(__name__)
 
-LOOK_FOR_APPROVALS_EVERY_S = 1
+LOOK_EVERY_S = 1
 
 
 async def run_to_end(agent: AgentObject[OutputT], prompt: str, options: StartOptions) -> RunInfo[OutputT]:
@@ -25,9 +25,12 @@ async def run_to_end(agent: AgentObject[OutputT], prompt: str, options: StartOpt
     env = hosts.test_environments[-1] if hosts.test_environments else None
     async with AsyncClient(env=env) as client:
         run: AsyncRun[OutputT] = await client.submit(prompt, agent=agent, **options)
-        telling = asyncio.create_task(_tell_of_approvals(run))
+        telling = asyncio.create_task(_tell_of_waits(run))
+        noticing = asyncio.create_task(_tell_of_notices(run))
         try:
-            return await run.result()
+            result = await run.result()
+            await asyncio.wait([noticing], timeout=LOOK_EVERY_S)
+            return result
         except asyncio.CancelledError:
             log.warning(
                 "no one waits for run %s now. It is not cancelled: `jazz-workers runs cancel` does that", run.id
@@ -35,7 +38,8 @@ async def run_to_end(agent: AgentObject[OutputT], prompt: str, options: StartOpt
             raise
         finally:
             telling.cancel()
-            await asyncio.gather(telling, return_exceptions=True)
+            noticing.cancel()
+            await asyncio.gather(telling, noticing, return_exceptions=True)
 
 
 def run_blocking(agent: AgentObject[OutputT], prompt: str, options: StartOptions) -> RunInfo[OutputT]:
@@ -44,11 +48,24 @@ def run_blocking(agent: AgentObject[OutputT], prompt: str, options: StartOptions
         return portal.wait(run_to_end(agent, prompt, options))
 
 
-async def _tell_of_approvals(run: AsyncRun[Any]) -> NoReturn:
+async def _tell_of_notices(run: AsyncRun[Any]) -> None:
+    """Log what a worker has found amiss as it set the run up, such as a tool that does not exist."""
+    async with contextlib.aclosing(run.events()) as events:
+        async for event in events:
+            if event.type == "prepared":
+                for notice in event.data["notices"]:
+                    log.warning("%s", notice)
+                return
+
+
+async def _tell_of_waits(run: AsyncRun[Any]) -> NoReturn:
     """Say what the run waits for, since a script would otherwise seem to hang."""
     told: set[str] = set()
     while True:
-        await asyncio.sleep(LOOK_FOR_APPROVALS_EVERY_S)
+        await asyncio.sleep(LOOK_EVERY_S)
+        if (refusal := (await run.summary()).refusal) and refusal not in told:
+            told.add(refusal)
+            log.warning("run %s waits for another worker, since %s", run.id, refusal)
         for approval in [each for each in await run.approvals() if each.id not in told]:
             told.add(approval.id)
             if approval.is_question:

@@ -93,7 +93,7 @@ class AsyncClient:
             detach=bool(options.get("detach")),
             has_own_approvers="approvers" in options,
             agent=compiled_of(options.get("agent")),
-            parse=output_parser(options, created),
+            parse=output_parser(options),
         )
 
     async def get(self, run_id: str) -> "AsyncRun":

@@ -21,7 +21,7 @@ from jazz_workers.core.labels import wait_label
 from jazz_workers.errors import InputError, RunConflict, WaitTimeout
 from jazz_workers.store.runs.run_ids import new_run_id
 
-ParseOutput = Callable[[str], Any]
+ParseOutput = Callable[[RunInfo], Any]
 
 
 class AsyncRun(Generic[OutputT]):
@@ -42,7 +42,7 @@ class AsyncRun(Generic[OutputT]):
         if not (self._parse and info.status == "succeeded" and info.answer is not None):
             return info
         try:
-            return info.model_copy(update={"output": self._parse(info.answer)})
+            return info.model_copy(update={"output": self._parse(info)})
         except Misfit as error:
             cure = f"`get({self.id!r})` reads it as it is"
             raise RunConflict(f"the answer of run {self.id} does not have the output type ({error}); {cure}") from None

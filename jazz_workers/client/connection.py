@@ -11,7 +11,6 @@ from jazz_workers.config.agent_objects import CompiledAgent
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.journal.entries import Created
-from jazz_workers.core.text import title_of
 from jazz_workers.store.runs.cancellation import finalize_unowned
 from jazz_workers.store.runs.journal_store import Arrival
 
@@ -98,10 +97,21 @@ class Connection:
             await finalize_unowned(session.runs, session.journals, active.run_id)  # This message may have stopped it.
         if created.deliver and not has_own_approvers:
             await router.check_delivery(created)
-        key_was_used = run_id != created.run_id and not created.conversation_id
-        if key_was_used and (await session.runs.header(run_id)).text("title") != title_of(created.prompt):
-            session.warn_once(f"this key already belongs to run {run_id}, which was given another prompt")
+        if run_id != created.run_id and not created.conversation_id:
+            await _warn_if_different(session, run_id, created)
         return await self.run(run_id, parse)
+
+
+async def _warn_if_different(session: Session, first_id: str, again: Created) -> None:
+    """An idempotency key has found an earlier run. Say so if that was given something else."""
+    first = (await session.journals.load(first_id, 1, use_snapshot=False)).state.created
+    differs = {
+        "prompt": first.prompt != again.prompt,
+        "agent": first.agent.name != again.agent.name,
+        "context": first.context != again.context,
+    }
+    if other := " and ".join(name for name in differs if differs[name]):
+        session.warn_once(f"this key already belongs to run {first_id}, which was given another {other}")
 
 
 def connection_of(client: "AsyncClient") -> Connection:

@@ -16,21 +16,25 @@ from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.sections import explain_error
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.value_types import Misfit, ValueType
-from jazz_workers.core.api_models import Approval
-from jazz_workers.core.journal.entries import Created
+from jazz_workers.core.api_models import Approval, RunInfo
 from jazz_workers.errors import InputError
 
 MAX_JSON_BYTES = 2**20
 
 
-def output_parser(given: SubmitOptions, created: Created) -> Callable[[str], Any] | None:
-    """Return what turns a run's answer into the `output` that its caller expects, if that is not plain JSON."""
-    if output_type := output_type_of(given):
-        return output_type.parse
-    is_text = created.agent.output_schema is None and (
-        compiled_of(given.get("agent")) or given.get("output_type") is str
-    )
-    return str if is_text else None
+def output_parser(given: SubmitOptions) -> Callable[[RunInfo], Any] | None:
+    """Return what gives a succeeded run the `output` that its caller expects, if that is not plain JSON."""
+    own_type = output_type_of(given)
+    compiled = compiled_of(given.get("agent"))
+    is_given = any(given.get(name) is not None for name in ("output_type", "output_schema"))
+
+    def parse(run: RunInfo) -> Any:
+        handed_to = compiled.output_type_of(run.last_agent) if compiled and not is_given else None
+        if output_type := own_type or handed_to:
+            return output_type.parse(run.answer or "")
+        return run.answer if run.output is None and run.answer != "null" else run.output
+
+    return parse if own_type or compiled or given.get("output_type") is str else None
 
 
 def output_type_of(given: SubmitOptions) -> ValueType | None:

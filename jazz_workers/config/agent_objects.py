@@ -20,6 +20,13 @@ class CompiledAgent:
     output_type: "ValueType | None"
     #: Has this process serve the run with this id, where no fleet does. It gives the queue for the run, or else None.
     serve: Callable[["Settings", str], AbstractContextManager[str | None]]
+    handoffs: tuple["CompiledAgent", ...]  # those that were given as objects
+
+    def output_type_of(self, name: str | None) -> "ValueType | None":
+        """Return the output type of this agent or of one that it can hand off to, whichever has this name."""
+        if name == self.definition.name:
+            return self.output_type
+        return next(filter(None, (target.output_type_of(name) for target in self.handoffs)), None)
 
 
 class AgentObject(Generic[OutputT]):

@@ -18,6 +18,8 @@ class Misfit(ValueError):
 class ValueType:
     def __init__(self, annotation: Any) -> None:
         """Raises `ValueError` for a type whose values cannot travel as JSON."""
+        if isinstance(annotation, list | tuple):
+            raise ValueError("write a choice of types as A | B, and not as a list")
         self.name = str(getattr(annotation, "__name__", annotation))
         try:
             self._adapter = TypeAdapter[Any](annotation)
@@ -39,7 +41,10 @@ class ValueType:
         """Check a value of this type, or the plain data for one, and return JSON that `parse` turns into it again."""
         with _explained():
             checked = self._adapter.validate_python(value)
-        return self._faithful(checked) or to_json(value).decode()
+        text = self._faithful(checked) or to_json(value).decode()
+        if self.parse(text) != checked:
+            raise Misfit("it would be read back from JSON as another value, as a secret or a converted field is")
+        return text
 
     def normalized(self, text: str) -> str:
         """Check JSON, and return it with its defaults filled in and its values converted, if that keeps its meaning."""

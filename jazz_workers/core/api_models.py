@@ -138,6 +138,7 @@ class RunSummary(Report):
     conversation_id: str | None
     principal: str
     metadata: Metadata = Field(default_factory=dict)
+    refusal: str | None = None  # why a queued run has not been taken, if a worker has said
     delivery: Delivery | None
     starts_at: datetime | None  # of a reminder or a wake trigger whose time has yet to come
     created_at: datetime

@@ -24,6 +24,8 @@ def wait_label(run: RunSummary) -> str | None:
     """Say what a run is waiting for. Returns None if it is running or has finished."""
     if run.waiting_for:
         return WAIT_LABELS[run.waiting_for]
+    if run.refusal:
+        return f"{WAITING_FOR_A_WORKER}; {run.refusal}"
     return WAITING_FOR_A_WORKER if run.status == "queued" else None
 
 

@@ -91,9 +91,11 @@ class RunCode:
         if parameter is None:
             return ctx
         text = self._run.created.context
-        value_type = parameter.value_type or (self.agent.context_type if self.agent and text else None)
+        value_type = parameter.value_type or (self.agent.context_type if self.agent else None)
         try:
-            return replace(ctx, context=(value_type.parse if value_type else json.loads)(text or "null"))
+            return replace(
+                ctx, context=(value_type.parse if value_type else json.loads)(text or ("{}" if value_type else "null"))
+            )
         except Misfit as error:
             assert value_type
             problem = f"the run's context is not a {value_type.name}" if text else "the run was given no context"

@@ -58,7 +58,7 @@ def ask(
         approval_id=secrets.token_hex(8),
         call_id=state.call.id,
         name=state.call.name,
-        arguments=state.arguments,
+        arguments=state.filled_arguments or state.arguments,
         proposal=proposal.model_copy(update={"preview": settings.redact(shown)}),
         expires_in_ms=settings.file.approvals.expire_after_ms,
         is_question=is_question,

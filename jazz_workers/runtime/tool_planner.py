@@ -59,6 +59,8 @@ class ToolPlanner:
         return plan
 
     async def _begin(self, tool: Tool[..., Any]) -> Plan:
+        if filled := await self._step.generate_defaults():
+            return Plan((filled,))
         verdict = self._state.verdict
         if not verdict and self._step.code.has_hooks("before_tool"):
             return Plan((await self._step.ask_before_hooks(),))

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -25,6 +26,8 @@ from jazz_workers.runtime.steps import Plan, StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Defer, Returned, invoke, parse_arguments
+from jazz_workers.tools.framework.signature import Signature
+from jazz_workers.tools.framework.user_functions import call_function
 from jazz_workers.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -57,11 +60,23 @@ class ToolStep:
         if offered is not None and name not in offered:
             raise ToolError(f"there is no tool named {name!r}{suggestion(name, offered)}")
         self.tool = await self._toolbox.find(name)
-        self.arguments = await parse_arguments(self.tool, self.state.arguments)
+        self.arguments = await parse_arguments(self.tool, self.state.filled_arguments or self.state.arguments)
         self._is_bound = True
         if not self.tool.is_built_in:
             self.ctx = self.code.context_for(self.tool.signature.context, self.ctx)
         return self.tool
+
+    async def generate_defaults(self) -> e.DefaultsFilled | None:
+        """Return the entry that fixes the call's generated defaults, if it has any that are not fixed yet."""
+        signature = self.tool.signature
+        is_due = signature.runs_own_code and not self.state.filled_arguments and self._run.created.format > 1
+        if not (is_due and isinstance(signature, Signature)):
+            return None
+        fill_in = partial(signature.fill_in, self.state.arguments)
+        filled = await call_function(f"a default of {self.tool.name}", fill_in, self.tool.timeout_s)
+        if filled and self._services.settings.redact.finds(filled):
+            raise ToolError("the call was not run: a generated default holds a secret, which is never recorded")
+        return e.DefaultsFilled(call_id=self._call.id, arguments=filled) if filled else None
 
     async def ask_before_hooks(self) -> e.Verdict:
         ctx = replace(self.ctx, tool_call=(call := self._as_hooks_see_it(None)))

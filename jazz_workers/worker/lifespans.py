@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from jazz_workers.errors import ConfigError
 from jazz_workers.tools.framework.worker_functions import Lifespan
@@ -13,10 +13,15 @@ log = logging.getLogger(__name__)
 CLOSE_TIMEOUT_S = 5
 
 
+class _Resources(dict[str, Any]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(f"no @lifespan has yielded {name!r}; it must be defined in a plugin, or imported there by name")
+
+
 class Lifespans:
     def __init__(self) -> None:
         #: All that they have yielded.
-        self.resources: dict[str, Any] = {}
+        self.resources: dict[str, Any] = _Resources()
         self._held: dict[Lifespan, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._opening = asyncio.Lock()
 

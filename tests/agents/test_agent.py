@@ -6,7 +6,7 @@ import pytest
 
 from jazz_workers import Agent, ConfigError, InputError, ToolContext, hook, tool
 from jazz_workers.core.run.needs import FOLDER_TOOLS
-from jazz_workers.testing import call
+from jazz_workers.testing import call, wait_until
 from jazz_workers.tools.framework.registry import load_code
 
 from support.scripts import events_of, then_report
@@ -90,6 +90,7 @@ def test_a_plugins_agent_can_be_named_by_a_client_that_never_imported_it(fleet, 
     assert fleet.submit(agent="clerk", context={"name": "c7"}).result(60).answer == "3"
     assert model.requests[0].system.startswith("Serve c7.")
     assert "Knows the stock" in fleet.cli("agents").stdout
+    assert "stock" in fleet.cli("tools", "--agent", "clerk").stderr
     with pytest.raises((ConfigError, InputError), match="clerk"):
         fleet.submit(agent="clerc")
 
@@ -105,6 +106,7 @@ def test_a_worker_that_lacks_the_code_leaves_the_run_and_says_so(fleet, model, k
     fleet.configure(runs={"no_worker_after": "1s"})
     [worker] = fleet.start_workers()
     run = fleet.submit(agent=Agent("stranger", **keys))
+    assert lacking in wait_until(lambda: run.summary().refusal, "the refusal")
     assert run.result(60).error_code == "no_worker" and model.requests == []
     assert lacking in events_of(run, "refused")[0].data["reason"] and lacking in worker.log
 
@@ -144,3 +146,8 @@ def test_a_lookup_that_finds_nothing_is_not_reported_as_done(fleet, model):
     model.script = then_report(call("find", key="k"), call("forget", key="k"))
     result = Agent("a", tools=[find, forget], approval_policy="low-risk").run_sync("hi")
     assert result.output == "null (the tool returned no value) | Done."
+
+
+def test_a_script_is_told_of_names_that_lead_nowhere(fleet, caplog):
+    Agent("a", tools=["peak"], handoffs=["biling"]).run_sync("hi")
+    assert "not available here: peak" in caplog.text and "cannot hand off to biling" in caplog.text

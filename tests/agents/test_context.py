@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from jazz_workers import Agent, InputError, ToolContext, tool
 from jazz_workers.testing import call, wait_until
@@ -133,3 +133,18 @@ def test_a_plugin_supplies_a_runs_model_key_which_is_never_stored(fleet, model, 
     assert fleet.submit(context={"customer": "unknown"}).result(60).error_code == "model_auth"
     assert len(model.requests) == 2, "a function that raises does not fall back on the worker's key"
     assert model.api_key not in fleet.store.everything() + worker.log
+
+
+class Login(BaseModel):
+    token: SecretStr
+
+
+def test_a_context_that_would_arrive_changed_is_refused(fleet):
+    with pytest.raises(InputError, match="read back"):
+        Agent("a", context_type=Login).run_sync("hi", context=Login(token="hunter2"))
+
+
+def test_a_key_that_finds_a_run_with_another_context_says_so(fleet, caplog):
+    for customer in ("c7", "c8"):
+        Agent("a").run_sync("hi", key="k", context={"customer": customer})
+    assert "which was given another context" in caplog.text

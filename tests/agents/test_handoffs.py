@@ -60,3 +60,15 @@ def test_the_model_is_told_which_sub_agents_there_are_and_a_child_says_which_too
     assert run.result(60).ok and "Takes payments" in str(model.requests[0].body["tools"])
     child = fleet.client.get(events_of(run, "child_spawned")[0].data["childId"])
     assert "does not get charge" in events_of(child, "prepared")[0].data["notices"][0]
+
+
+def test_an_untyped_run_takes_the_output_type_of_the_agent_that_answers(fleet, model):
+    model.script = sort_then("[1, 2]")
+    typed = Agent("billing", output_type=set[int])
+    assert Agent("front", instructions="You sort.", handoffs=[typed]).run_sync("go").output == {1, 2}
+
+
+def test_an_approval_names_the_agent_that_has_the_run_now(fleet, model):
+    model.script = sort_then(use(call("charge", label="card")))
+    fleet.client.submit("go", agent=triage)
+    assert fleet.pending()[0].asked_by == "billing"

@@ -1,9 +1,11 @@
 """Approvals that depend on a call's arguments, and approvers who correct them."""
 
+import secrets
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import pytest
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from jazz_workers import Agent, InputError, Reject, hook, tool
 from jazz_workers.testing import call
@@ -73,3 +75,33 @@ def test_the_gate_blocks_a_corrected_command(fleet, model):
     corrected = '{"command": "touch b; false && mkfs x"}'
     assert fleet.cli("approvals", "approve", fleet.pending()[0].id, "--arguments", corrected).returncode == 0
     assert (run.result(60).tool_calls[0].outcome, list(fleet.workspace.iterdir())) == ("declined", [])
+
+
+def new_id():
+    return secrets.token_hex(4)
+
+
+@dataclass
+class Line:
+    id: str = field(default_factory=new_id)
+
+
+class Payment(BaseModel):
+    lines: list[Line]
+    reference: str = Field(default_factory=new_id, alias="ref")
+
+
+def test_a_generated_default_is_the_same_for_the_hook_the_approver_and_the_tool(fleet, model):
+    seen = []
+
+    @tool(preview=lambda payment, batch: f"{payment.reference} {payment.lines[0].id} {batch}")
+    def pay(payment: Payment, batch: str = Field(default_factory=new_id)) -> str:
+        return f"{payment.reference} {payment.lines[0].id} {batch}"
+
+    model.script = then_report(call("pay", payment={"lines": [{}]}))
+    look = hook("before_tool", name="look")(lambda call: seen.append(call.arguments["batch"]))
+    run = fleet.client.submit("go", agent=Agent("a", tools=[pay], hooks=[look]))
+    fleet.await_parked(run, "approval")
+    [approval] = fleet.pending()
+    fleet.client.approve(approval.id)
+    assert run.result(60).answer == approval.preview and seen == approval.preview.split()[2:]

@@ -34,6 +34,7 @@ def format_run(run: RunInfo, descendants: Sequence[RunSummary], ahead: Sequence[
         "run": run.run_id,
         "status": status_of(run),
         "error": run.error,
+        "refused": run.refusal,
         "task": run.title,
         "agent": f"{run.agent} on {run.model}" if run.model else run.agent,
         "parent": run.parent_id,

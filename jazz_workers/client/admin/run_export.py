@@ -1,12 +1,13 @@
 """Everything that is stored of a run and its sub-agents, as JSON objects."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.connection import session_of
-from jazz_workers.core.journal.entries import ModelReplied, ToolResult
+from jazz_workers.core.journal.entries import Created, ModelReplied, ToolResult
 from jazz_workers.core.journal.events import event_of
 
 
@@ -28,6 +29,8 @@ async def export(client: AsyncClient, root: AsyncRun) -> AsyncIterator[dict[str,
             match record.entry:
                 case ToolResult(call_id=call_id) if whole := await session.journals.body(run.id, call_id):
                     exported["result"] = whole
+                case Created(context=str(context)):
+                    exported["context"] = json.loads(context)
                 case ModelReplied(text=text, reasoning=reasoning):
                     exported |= {"text": text, "reasoning": reasoning}
             yield exported

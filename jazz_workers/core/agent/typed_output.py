@@ -44,7 +44,7 @@ def answer_tool(schema: Schema) -> e.ToolSpec:
 
 def prompt_section(schema: Schema, output_by: e.OutputBy) -> str:
     if output_by == "tool":
-        return f"When you are done, give your answer by calling {ANSWER_TOOL}. An answer in prose is not accepted."
+        return f"The only way to reply with your answer is to call {ANSWER_TOOL}. An answer in prose is not accepted."
     # A server may turn out to lack its format, so the model is shown the schema too.
     return f"Your final answer must be only JSON that fits this schema:\n{json.dumps(schema, ensure_ascii=False)}"
 

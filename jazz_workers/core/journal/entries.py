@@ -360,6 +360,14 @@ class Verdict(StoredValue):
     call_id: str | None = None
 
 
+class DefaultsFilled(StoredValue):
+    """A call's arguments with their generated defaults, which must be the same for everyone who sees the call."""
+
+    kind: Literal["defaults_filled"] = "defaults_filled"
+    call_id: str
+    arguments: str
+
+
 class HandedOff(StoredValue):
     """Another agent takes over, once the calls of the latest reply all have their results."""
 
@@ -666,6 +674,7 @@ Entry = (
     | ApprovalAsked
     | ApprovalDecided
     | Verdict
+    | DefaultsFilled
     | HandedOff
     | ChildSpawned
     | ChildEnded

@@ -106,6 +106,8 @@ def _data(entry: e.Entry) -> dict[str, Any]:
         case e.Verdict():
             said = {"outcome": entry.outcome, "reason": entry.reason, "replacement": entry.replacement}
             return {"point": entry.point, "id": entry.call_id, "hook": entry.hook, **said}
+        case e.DefaultsFilled():
+            return {"id": entry.call_id, "arguments": json.loads(entry.arguments)}
         case e.HandedOff():
             return {"agent": entry.agent.name}
         case e.ChildSpawned():

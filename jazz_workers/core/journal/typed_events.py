@@ -157,6 +157,11 @@ class Verdict(Fields):
     replacement: str | None
 
 
+class DefaultsFilled(Fields):
+    id: str
+    arguments: dict[str, Any]
+
+
 class HandedOff(Fields):
     agent: str
 

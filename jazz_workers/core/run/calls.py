@@ -38,6 +38,7 @@ class CallState:
     advice: e.Advice | None = None  # the latest: on the arguments as they now are, or on the result
     correction: e.ApprovalDecided | None = None  # the latest approval that came with arguments of its own
     new_arguments: str | None = None  # from a hook or an approver
+    filled_arguments: str | None = None  # `arguments`, with the defaults that were generated for them
 
     @property
     def arguments(self) -> str:
@@ -64,7 +65,9 @@ class CallState:
 
     def apply_verdict(self, verdict: e.Verdict) -> None:
         self.verdict = verdict
-        self.new_arguments = verdict.replacement or self.new_arguments
+        if verdict.replacement:
+            self.new_arguments = verdict.replacement
+            self.filled_arguments = None
 
     def apply_decision(self, decided: e.ApprovalDecided, messages: int) -> None:
         self.decided = decided
@@ -74,6 +77,7 @@ class CallState:
             self.new_arguments = decided.arguments
             self.verdict = None
             self.advice = None
+            self.filled_arguments = None
 
     @property
     def out_of_money(self) -> e.Ended | None:
@@ -123,7 +127,8 @@ def correction_report(state: CallState) -> str:
     corrected = json.loads(state.correction.arguments)
     if state.asked.approval_id != state.correction.approval_id:
         shown = state.call.parsed_arguments
-    changed = {name: corrected.get(name) for name in shown | corrected if shown.get(name) != corrected.get(name)}
+    changed = {name: value for name, value in corrected.items() if shown.get(name) != value}
+    changed |= {name: "(left to its default)" for name in shown if name not in corrected}
     if not changed:
         return ""
     return (

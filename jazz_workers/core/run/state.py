@@ -111,6 +111,8 @@ class RunState:
                         call.apply_decision(entry, self.messages)
             case e.Verdict(call_id=str(call_id)):
                 self.calls[call_id].apply_verdict(entry)
+            case e.DefaultsFilled():
+                self.calls[entry.call_id].filled_arguments = entry.arguments
             case e.Advice(call_id=str(call_id)) if call_id in self.calls:
                 self.calls[call_id].advice = entry
             case e.ChildSpawned():

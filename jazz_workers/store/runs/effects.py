@@ -73,6 +73,7 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
         case e.ApprovalAsked():
             yield from (_ask(entry), {"op": "leave", "step": entry.call_id})
         case e.HandedOff():
+            yield _set(last_agent=entry.agent.name)
             yield _set(needs=json.dumps(code_needed_by(entry.agent)), needs_no_folder=int(not entry.needs_folder))
         case e.ChildSpawned():
             child = children[entry.child_id]
@@ -92,7 +93,7 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
         case e.Released():
             yield _set(urgent=int(entry.reason == "drain"))
         case e.Refused():
-            yield _set(**{f"refused by {entry.worker}": 1})
+            yield _set(**{f"refused by {entry.worker}": 1}, refusal=f"{entry.worker} cannot take it: {entry.reason}")
         case e.Parked():
             yield from (_set(urgent=1), {"op": "doing"})
         case e.Resumed():

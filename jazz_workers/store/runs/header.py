@@ -82,6 +82,12 @@ class Header:
         """The code without which a worker cannot take the run."""
         return [Need(*need) for need in json.loads(self.fields.get("needs", "[]"))]
 
+    @property
+    def refusal(self) -> str | None:
+        """Why a worker has left the run to others, as long as no other has taken it."""
+        is_refused = self.fields["status"] == "queued" and "refused_since" in self.fields
+        return self.fields.get("refusal") if is_refused else None
+
     def was_refused_by(self, worker_name: str) -> bool:
         return f"refused by {worker_name}" in self.fields
 
@@ -118,6 +124,7 @@ class Header:
                     total_tokens=prompt + completion,
                     cached_tokens=self.number("cached_tokens"),
                 ),
+                "refusal": self.refusal,
                 "delivery": self._delivery(),
                 "starts_at": moment(self.number("starts_at")) if "starts_at" in self.fields else None,
                 "created_at": moment(self.number("created_at")),

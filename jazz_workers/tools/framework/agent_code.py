@@ -15,10 +15,10 @@ Namespace = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class AgentCode(CompiledAgent):
+    handoffs: tuple["AgentCode", ...]
     tools: Mapping[str, Tool[..., Any]]
     hooks: Mapping[str, Hook[..., Any]]
     instructions: NamedArguments | None
-    handoffs: tuple["AgentCode", ...]  # those that were given as objects
     #: The modules that define it, its tools and its hooks. The `@lifespan` that they rely on may be in any of them.
     modules: tuple[Namespace, ...]
 

@@ -1,6 +1,9 @@
 """A function's parameters as a JSON schema, and a call's arguments checked against them."""
 
+import contextlib
 import inspect
+import json
+import logging
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin, get_type_hints
 
@@ -9,7 +12,10 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from jazz_workers.config.value_types import ValueType
 from jazz_workers.errors import ConfigError, ToolError
+from jazz_workers.tools.framework.generated_defaults import with_generated_defaults
 from jazz_workers.tools.framework.tool_context import ToolContext
+
+log = logging.getLogger(__name__)
 
 
 class _CompactSchema(GenerateJsonSchema):
@@ -81,6 +87,17 @@ class Signature:
             found is not self._model for found in _callables_in(self._model.__pydantic_core_schema__)
         )
 
+    def fill_in(self, arguments: str) -> str | None:
+        """Return the arguments with their generated defaults. This is None if they have none that JSON can carry."""
+        given = json.loads(arguments)
+        parsed = self._model.model_validate_json(arguments)
+        with contextlib.suppress(ValueError):
+            filled = with_generated_defaults(given, parsed)
+            text = json.dumps(filled, ensure_ascii=False)
+            if filled != given and self._model.model_validate_json(text) == parsed:
+                return text
+        return None
+
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
             parsed = self._model.model_validate_json(arguments)
@@ -100,6 +117,8 @@ class Signature:
                 raise ConfigError(f"tool {tool}: a model passes arguments by name, which {parameter} does not allow")
             if self.context and name == self.context.name:
                 continue
+            if name == "ctx" and name not in hints:
+                log.warning("tool %s: the model is asked for ctx; write `ctx: ToolContext` to get the context", tool)
             self._names[f"p{number}"] = name
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"p{number}"] = (Annotated[hint, Field(alias=name)], default)

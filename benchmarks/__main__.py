@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from benchmarks import agent_test, crowds, ours, servers, storage, work
+from benchmarks import agent_test, crowds, flows, ours, servers, storage, work
 from benchmarks.work import Figures
 
 Row = Sequence[str]
@@ -149,6 +149,17 @@ def cold(url: str) -> Iterator[Row]:
     yield row("`--help`", "", f"{got['help_s']:.2f} s")
 
 
+def long_flows(url: str) -> Iterator[Row]:
+    small, large = (flows.run_and_wake("of_items", count) for count in (flows.STEPS // 10, flows.STEPS))
+    times = [large[name] / small[name] for name in ("took_s", "read_mb", "written_mb")]
+    said = "time {:.1f}, read {:.1f}, written {:.1f}".format(*times)
+    yield row("A map of 10,000 items against one of 1,000", "12 times", said, max(times) <= 12)
+    calls = flows.run_and_wake("of_calls", flows.STEPS)
+    for what, got in {"items": large, "calls": calls}.items():
+        said = "{wake_s:.2f} s, having run for {took_s:.0f} s".format(**got)
+        yield row(f"Waking a flow of 10,000 {what} on a new worker", "1 s", said, got["wake_s"] < 1)
+
+
 def local_test(url: str) -> Iterator[Row]:
     first, median = agent_test.milliseconds()
     yield row(
@@ -183,7 +194,20 @@ def print_table(head: Row, rows: Iterable[Row]) -> None:
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (takeover, latency, parked, crowd, reads, archive, growth, cold, local_test, gate, profile)
+        for part in (
+            takeover,
+            latency,
+            parked,
+            crowd,
+            reads,
+            archive,
+            growth,
+            cold,
+            long_flows,
+            local_test,
+            gate,
+            profile,
+        )
     }
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(

@@ -7,6 +7,7 @@ Public is what this module and `jazz_workers.testing` export, and nothing else.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from jazz_workers.agents.agent import Agent
+    from jazz_workers.agents.flow import flow
     from jazz_workers.client.async_client import AsyncClient
     from jazz_workers.client.async_run import AsyncRun
     from jazz_workers.client.mailbox import Letter, Mailbox
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         Message,
         Reminder,
         RunInfo,
+        RunResult,
         RunSummary,
         SentRequest,
         ToolCall,
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
         JazzError,
         NotDone,
         NotPermitted,
+        OutcomeUnknown,
         RedisFull,
         RedisUnavailable,
         RunConflict,
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
         Undeliverable,
         WaitTimeout,
     )
+    from jazz_workers.runtime.flows.context import FlowContext
     from jazz_workers.tools.framework.definition import tool
     from jazz_workers.tools.framework.hooks import Ask, Reject, Replace, hook
     from jazz_workers.tools.framework.tool_context import ToolContext
@@ -63,6 +67,7 @@ __all__ = [
     "Deleted",
     "Event",
     "FleetInfo",
+    "FlowContext",
     "Grant",
     "InputError",
     "JazzError",
@@ -71,6 +76,7 @@ __all__ = [
     "Message",
     "NotDone",
     "NotPermitted",
+    "OutcomeUnknown",
     "RedisFull",
     "RedisUnavailable",
     "Reject",
@@ -80,6 +86,7 @@ __all__ = [
     "RunConflict",
     "RunInfo",
     "RunNotFound",
+    "RunResult",
     "RunSummary",
     "SentRequest",
     "ToolCall",
@@ -90,6 +97,7 @@ __all__ = [
     "UsageRow",
     "WaitTimeout",
     "events",
+    "flow",
     "hook",
     "lifespan",
     "model_key",
@@ -105,6 +113,8 @@ _HOMES = (
     "tools.framework.definition",
     "tools.framework.hooks",
     "tools.framework.worker_functions",
+    "runtime.flows.context",
+    "agents.flow",
     "client.async_client",
     "client.async_run",
     "client.sync_client",

@@ -99,3 +99,9 @@ class Undeliverable(JazzError):
     """Raise this in a letter's handler if no further try can help."""
 
     code = "undeliverable"
+
+
+class OutcomeUnknown(JazzError):
+    """A flow's call was interrupted, and may or may not have had its effect."""
+
+    code = "outcome_unknown"

@@ -64,10 +64,10 @@ def _compile(
 ) -> AgentCode:
     if theirs := min(keys.keys() & _OUR_WORDS.keys(), default=None):
         raise ValueError(f"{theirs} is called {_OUR_WORDS[theirs]} here")
-    tool_names, own_tools = _split("tools", tools, Tool, "a function with @tool")
-    hook_names, own_hooks = _split("hooks", hooks, Hook, "a function with @hook")
+    tool_names, own_tools = split_names_and_objects("tools", tools, Tool, "a function with @tool")
+    hook_names, own_hooks = split_names_and_objects("hooks", hooks, Hook, "a function with @hook")
     targets = [compiled_of(each) or each for each in handoffs] if isinstance(handoffs, list | tuple) else handoffs
-    target_names, own_targets = _split("handoffs", targets, AgentCode, "an Agent")
+    target_names, own_targets = split_names_and_objects("handoffs", targets, AgentCode, "an Agent")
     context = None if context_type is None else ValueType(context_type)
     output = None if output_type in (None, str) or isinstance(output_type, Mapping) else ValueType(output_type)
     function = _instructions_function(name, instructions)
@@ -114,7 +114,7 @@ def _compile(
     return code
 
 
-def _split(keyword: str, given: object, kind: type[T], wanted: str) -> tuple[list[str], dict[str, T]]:
+def split_names_and_objects(keyword: str, given: object, kind: type[T], wanted: str) -> tuple[list[str], dict[str, T]]:
     """Return the names in a list of names and objects, and the objects by name."""
     if not isinstance(given, list | tuple):
         raise ValueError(f"{keyword} must be a list")

@@ -27,6 +27,7 @@ from jazz_workers.cli.commands import (
     eval,
     fleet,
     flower,
+    flows,
     gate,
     init,
     judge,
@@ -96,6 +97,7 @@ def build_app() -> typer.Typer:
     app.add_typer(runs.app, name="runs")
     app.add_typer(conversations.app, name="conversations")
     app.add_typer(approvals.app, name="approvals")
+    app.add_typer(flows.app, name="flows")
     app.add_typer(workflows.app, name="workflows")
     app.add_typer(bridge.app, name="bridge")
     app.add_typer(gate.app, name="gate")

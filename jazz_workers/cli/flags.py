@@ -100,6 +100,11 @@ def read_json(flag: str, given: str, *, in_file: bool = False) -> Any:
         raise InputError(f"the JSON of {flag} is nested too deeply") from None
 
 
+def read_json_or_file(flag: str, given: str) -> Any:
+    """Read JSON, or with `@FILE`, that of a file."""
+    return read_json(flag, given.removeprefix("@"), in_file=given.startswith("@"))
+
+
 def _parameter(name: str, option: kinds.Option) -> inspect.Parameter:
     value_type = _TYPES.get(type(option.kind), str | None)
     return inspect.Parameter(
@@ -124,6 +129,6 @@ Events = Annotated[
     Option(
         metavar="KINDS",
         help="Print events on standard error, one JSON object a line. "
-        "KINDS: tools, text, reasoning, usage, approval, subagent, context, all.",
+        "KINDS: tools, text, reasoning, usage, approval, subagent, flow, context, all.",
     ),
 ]

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from jazz_workers.cli.flags import MAX_CONVERSATIONS
 from jazz_workers.client.async_client import AsyncClient
-from jazz_workers.client.validation import check_options
+from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import load_settings
 from jazz_workers.errors import JazzError

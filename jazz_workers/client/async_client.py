@@ -3,13 +3,13 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 
 from jazz_workers.client import finding
 from jazz_workers.client.connection import Connection
 from jazz_workers.client.finding import RunFilters, When
-from jazz_workers.config.agent_objects import AgentObject, compiled_of
-from jazz_workers.config.run_options import AgentChoice, StartOptions, SubmitOptions
+from jazz_workers.config.agent_objects import AgentObject, FlowObject, compiled_of
+from jazz_workers.config.run_options import AgentChoice, FlowOptions, StartOptions, SubmitOptions
 from jazz_workers.config.settings import load_settings
 from jazz_workers.core.api_models import (
     Approval,
@@ -84,7 +84,7 @@ class AsyncClient:
 
         In a conversation with an active run, the prompt steers that run by default, and that run is returned.
         """
-        from jazz_workers.client.typed_options import output_parser
+        from jazz_workers.config.typed_options import output_parser
 
         created, arrival = await self._connection.build(prompt, options)
         return await self._connection.start(
@@ -96,10 +96,33 @@ class AsyncClient:
             parse=output_parser(options),
         )
 
-    async def get(self, run_id: str) -> "AsyncRun":
-        """Find a run by its id, or by a prefix that only its id has."""
+    async def start(
+        self, flow: FlowObject[OutputT] | str, input: Mapping[str, Any] | None = None, **options: Unpack[FlowOptions]
+    ) -> "AsyncRun[OutputT]":
+        """Start a flow, with a dict of its parameters. Once this returns, the run is stored."""
+        from jazz_workers.config.typed_options import output_parser
+
+        created, arrival = await self._connection.build_flow(flow, input, options)
+        return await self._connection.start(
+            created,
+            arrival,
+            detach=bool(options.get("detach")),
+            has_own_approvers="approvers" in options,
+            agent=compiled_of(flow),
+            parse=output_parser(cast(SubmitOptions, {"agent": flow})),
+        )
+
+    async def get(self, run_id: str | None = None, *, key: str | None = None, principal: str = OPERATOR) -> "AsyncRun":
+        """Find a run by its id, by a prefix that only its id has, or by a principal's idempotency key."""
+        if (run_id is None) == (key is None):
+            raise InputError("give either a run's id or its key")
         session = await self._connection.session()
-        return await self._connection.run(await session.runs.resolve(run_id))
+        if key is not None:
+            from jazz_workers.client.validation import check_key
+
+            check_key(key)
+            return await self._connection.run(await session.journals.run_with_key(principal, key))
+        return await self._connection.run(await session.runs.resolve(str(run_id)))
 
     async def runs(
         self,
@@ -183,7 +206,7 @@ class AsyncClient:
         session = await self._connection.session()
         corrected = None
         if arguments is not None:
-            from jazz_workers.client.typed_options import check_correction
+            from jazz_workers.config.typed_options import check_correction
 
             if always:
                 raise InputError("a corrected call can be approved only once: leave out `always`")

@@ -10,7 +10,8 @@ from jazz_workers.client.deletion import Deletion
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.sent_requests import sent_request
 from jazz_workers.client.session import Session
-from jazz_workers.client.validation import check_name, check_options, check_text
+from jazz_workers.client.validation import check_name, check_signal, check_text
+from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import ForkOptions, LimitOptions
 from jazz_workers.config.value_types import Misfit
 from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary, SentRequest
@@ -105,9 +106,20 @@ class AsyncRun(Generic[OutputT]):
             async for event in events:
                 yield event
 
-    async def cancel(self, *, principal: str = OPERATOR) -> None:
-        """Ask the run and its sub-agents to stop. Returns once that is stored, and this run starts no further step."""
-        await run_control.cancel(self._session, self.id, check_name("a principal", principal))
+    async def cancel(self, *, force: bool = False, principal: str = OPERATOR) -> None:
+        """Ask the run and its sub-agents to stop. Returns once that is stored, and this run starts no further step.
+
+        A flow still takes the steps of its `finally` blocks, unless this is forced.
+        """
+        await run_control.cancel(self._session, self.id, check_name("a principal", principal), force=bool(force))
+
+    async def signal(
+        self, name: str, payload: Any = None, *, key: str | None = None, principal: str = OPERATOR
+    ) -> None:
+        """Send a signal, which is stored once this returns. Two with the same name and `key` count as one."""
+        await self._session.journals.signal(
+            self.id, check_signal(self._session.settings, name, payload, key, principal)
+        )
 
     async def delete(self) -> Deleted:
         """Delete the run and its sub-agents for good, having cancelled them if they have not finished."""
@@ -134,6 +146,8 @@ class AsyncRun(Generic[OutputT]):
         """Give the model a message at its next step. The run does not succeed without having seen it."""
         message = check_text(self._session.settings, "message", text)
         steered = Steered(text=message, principal=check_name("a principal", principal))
+        if (await self._session.runs.header(self.id)).is_flow:
+            raise RunConflict(f"run {self.id} is a flow, which has no model to read a message: send it a signal")
         if not await self._session.journals.steer(self.id, steered):
             raise RunConflict(f"run {self.id} has finished, and did not get the message")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.session import Session
 from jazz_workers.config.agent_objects import CompiledAgent
-from jazz_workers.config.run_options import SubmitOptions
+from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.journal.entries import Created
 from jazz_workers.store.runs.cancellation import finalize_unowned
@@ -54,14 +54,14 @@ class Connection:
 
         return AsyncRun(run_id, *await self.open(), parse)
 
-    async def published(self, name: str | None = None, *, detach: bool = False) -> "Published":
-        """Return the agents of workers' plugins: the one with this name, or else all of them."""
+    async def published(self, name: str | None = None, *, detach: bool = False, flows: bool = False) -> "Published":
+        """Return the agents or the flows of workers' plugins: the one with this name, or else all of them."""
         from jazz_workers.store import published_agents
 
         session, router = await self.open()
         if self.settings.file.plugins and await router.uses_private_worker("default", detach=detach):
             await router.queue_for("default", detach=detach)  # It publishes today's code as it starts.
-        return await published_agents.find(session.db, name and name.strip().lower())
+        return await published_agents.find(session.db, name and name.strip().lower(), flows=flows)
 
     async def build(self, prompt: str, options: SubmitOptions) -> tuple[Created, Arrival]:
         """Check a caller's arguments and describe the run. Redis is asked only for an agent that has no file."""
@@ -72,6 +72,19 @@ class Connection:
         is_wanted = name and may_be_published(self.settings, workspace_of(options), name)
         published = await self.published(name, detach=bool(options.get("detach"))) if is_wanted else {}
         return build_run(self.settings, prompt, options, published)
+
+    async def build_flow(self, flow: object, input: object, options: FlowOptions) -> tuple[Created, Arrival]:
+        """Check a caller's arguments and describe a flow's run. Redis is asked only for a flow that is named."""
+        from jazz_workers.client.validation import build_flow_run
+        from jazz_workers.config.agents import provisional_flow
+
+        published: Published = {}
+        if isinstance(flow, str):
+            published = await self.published(flow, detach=bool(options.get("detach")), flows=True)
+            _, router = await self.open()
+            if self.settings.address and not await router.is_served("default"):  # No one is there to say what exists.
+                published = {**provisional_flow(flow), **published}
+        return build_flow_run(self.settings, flow, input, options, published)
 
     async def start(
         self,
@@ -87,7 +100,7 @@ class Connection:
         session, router = await self.open()
         await session.warn_of_risky_server()
         is_private = await router.uses_private_worker(arrival.queue, detach=detach, is_object=agent is not None)
-        if is_private and not created.agent.model:
+        if is_private and not (created.agent.model or created.agent.is_flow):
             self.settings.default_model()  # The private worker has our settings, so raise now what it would raise.
         queue = await router.queue_for(arrival.queue, detach=detach, run_id=created.run_id, agent=agent)
         run_id = await session.journals.create(created, replace(arrival, queue=queue))
@@ -106,7 +119,7 @@ async def _warn_if_different(session: Session, first_id: str, again: Created) ->
     """An idempotency key has found an earlier run. Say so if that was given something else."""
     first = (await session.journals.load(first_id, 1, use_snapshot=False)).state.created
     differs = {
-        "prompt": first.prompt != again.prompt,
+        "input" if again.agent.is_flow else "prompt": first.prompt != again.prompt,
         "agent": first.agent.name != again.agent.name,
         "context": first.context != again.context,
     }

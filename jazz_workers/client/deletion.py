@@ -99,8 +99,9 @@ class Deletion:
         """Cancel the runs that have not finished, and wait until they have."""
         session = self._session
         ids = [root.run_id for root in roots if not root.finished]
+        flows = {root.run_id for root in roots if root.is_flow}
         for run_id in ids:
-            await cancellation.cancel(session.runs, session.journals, run_id, e.OPERATOR)
+            await cancellation.cancel(session.runs, session.journals, run_id, e.OPERATOR, force=run_id in flows)
         try:
             async with asyncio.timeout(STOP_TIMEOUT_S):
                 while ids := [root.run_id for root in await session.runs.in_redis(ids) if not root.finished]:  # noqa: ASYNC110

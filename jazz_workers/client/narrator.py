@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from jazz_workers.core.api_models import RunSummary
 from jazz_workers.core.journal.events import Event
-from jazz_workers.core.labels import WAIT_LABELS, WAITING_FOR_A_WORKER, cost_of, count
+from jazz_workers.core.labels import WAIT_LABELS, WAITING_FOR_A_WORKER, cost_of, count, items_of
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import excerpt
 
@@ -64,6 +64,7 @@ class Narrator:
     def __init__(self) -> None:
         self._calls: dict[str, str] = {}
         self._running: dict[str, str] = {}
+        self._flow_steps: set[str] = set()  # those with children, which are told of together
         self.doing = WAITING_FOR_A_WORKER
         self._changed_hands = False
         self.totals: RunSummary | None = None
@@ -74,6 +75,8 @@ class Narrator:
         doing = excerpt(", ".join(self._running.values()), 60) or self.doing
         if self.totals is None:
             return doing
+        if self.totals.items:
+            doing = f"{doing} · {items_of(self.totals.items)}"
         return f"{doing} · {count(self.totals.token_usage.total_tokens, 'token')} · {cost_of(self.totals)}"
 
     def tell(self, event: Event) -> list[Line]:
@@ -115,9 +118,17 @@ class Narrator:
                 return [Line(f"{data['worker']} cannot take the run: {data['reason']}", "yellow", matters=True)]
             case "parked":
                 self.doing = WAIT_LABELS[data["waitingFor"]]
-            case "child_spawned":
+            case "step_began":
+                return self._step_began(data)
+            case "signalled":
+                return [Line(f"{data['principal']} sends the signal {data['name']}", "cyan")]
+            case "restarted":
+                return [Line(f"begins again with {call_of('', data['input'])}", "cyan")]
+            case "child_spawned" if data["id"] not in self._flow_steps:
                 self._running[data["id"]] = data["name"]
                 return [Line(f"→ {data['name']} starts", "cyan")]
+            case "child_ended" if self._flow_steps and data["status"] == "failed":
+                return [Line(f"✗ the child {data['childId']} failed", "yellow")]
             case "approval_decided":
                 by = "" if data["decision"] == "expired" else f" by {data['principal']}"
                 said = f" ({excerpt(data['text'], 100)})" if data["decision"] == "answered" else ""
@@ -144,6 +155,18 @@ class Narrator:
         if data["cutOff"]:
             lines.append(Line("the reply was cut off by the model's output limit", "yellow", matters=True))
         return lines
+
+    def _step_began(self, data: dict[str, Any]) -> list[Line]:
+        self._calls[data["id"]] = call_of(data["name"], data["arguments"])
+        match data["step"]:
+            case "run" | "map":
+                self._flow_steps.add(data["id"])
+                return [Line(f"→ {data['name']} starts on {count(data['count'], 'item')}", "cyan")]
+            case "sleep":
+                return [Line(f"sleeps for {format_duration(data['forMs'])}")]
+            case "wait_for":
+                return [Line(f"waits for the signal {data['name']}", matters=True)]
+        return []
 
     def _finished(self, data: dict[str, Any]) -> Line:
         self._running.pop(data["id"], None)

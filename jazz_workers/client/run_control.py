@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import json
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from jazz_workers import trace_context
 from jazz_workers.client.queue_router import QueueRouter
@@ -12,6 +13,7 @@ from jazz_workers.core.agent.lineage import fork_of, journal_until
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import RunInfo, RunSummary, ToolCall
 from jazz_workers.core.context.usage import context_use
+from jazz_workers.core.flow.state import FlowState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.programs import fold_agent
 from jazz_workers.core.run.state import RunState
@@ -40,26 +42,43 @@ async def describe(session: Session, run_id: str) -> RunInfo:
     """Build the run object."""
     header = await session.runs.header(run_id)
     state = await load(session, header)
-    calls = [
-        ToolCall(id=c.call.id, name=c.call.name, arguments=c.parsed_arguments, outcome=c.result and c.result.outcome)
-        for c in state.calls.values()
-    ]
     answer = state.ended.answer if state.ended else None
-    is_typed = state.created.agent.output_schema is not None
     agent = state if isinstance(state, AgentState) else None
     return RunInfo(
         **dict(header.summary()),
         answer=answer,
-        output=json.loads(answer) if answer and is_typed and header.fields["status"] == "succeeded" else None,
+        output=_output(state),
         last_agent=state.created.agent.name,
         model=agent.prepared.profile.model if agent and agent.prepared else None,
         workspace=state.created.workspace,
-        tool_calls=calls,
+        tool_calls=_tool_calls(state),
         context=context_use(agent) if agent else None,
         children=state.children,
         unseen_messages=[note.text for note in agent.transcript.unsent if note.from_user] if agent else [],
         approvals=[] if header.finished else await session.approvals.pending(run_id),
     )
+
+
+def _output(state: RunState) -> Any:
+    ended = state.ended
+    if not (ended and ended.status == "succeeded" and ended.answer is not None):
+        return None
+    if ended.is_json:
+        return json.loads(ended.answer)
+    return ended.answer if state.created.agent.is_flow else None
+
+
+def _tool_calls(state: RunState) -> list[ToolCall]:
+    found: Sequence[tuple[str, str, str, object]]
+    if isinstance(state, FlowState):
+        steps = ((step_id, step) for step_id, step in state.steps.items() if step.kind == "call")
+        found = [(step_id, step.name, step.arguments, step.ended_at and step.outcome) for step_id, step in steps]
+    else:
+        found = [(c.call.id, c.call.name, c.arguments, c.result and c.result.outcome) for c in state.calls.values()]
+    return [
+        ToolCall.model_validate({"id": id_, "name": name, "arguments": json.loads(arguments), "outcome": outcome})
+        for id_, name, arguments, outcome in found
+    ]
 
 
 async def descendants(session: Session, run_id: str) -> list[RunSummary]:
@@ -70,9 +89,10 @@ async def descendants(session: Session, run_id: str) -> list[RunSummary]:
     return found
 
 
-async def cancel(session: Session, run_id: str, principal: str) -> None:
+async def cancel(session: Session, run_id: str, principal: str, *, force: bool) -> None:
     """Cancel a run. Doing so twice is harmless, but a run that has ended in another way is a conflict."""
-    if await cancellation.cancel(session.runs, session.journals, run_id, principal):
+    force = force and (await session.runs.header(run_id)).is_flow
+    if await cancellation.cancel(session.runs, session.journals, run_id, principal, force=force):
         return
     status = (await session.runs.header(run_id)).fields["status"]
     if status != "cancelled":
@@ -103,6 +123,8 @@ def check_resumable(state: RunState, limits: e.RunLimits) -> None:
         raise RunConflict(f"run {run_id} has already succeeded")
     if state.created.parent_id:
         raise RunConflict(f"run {run_id} is a sub-agent: resume its root, or fork it")
+    if isinstance(state, FlowState) and ended.status == "cancelled" and state.is_cancelled_for_good:
+        raise RunConflict(f"run {run_id} has cleaned up after its cancel, and cannot go on: start the flow again")
     flag = {"max_iterations": "--max-iterations", "timeout": "--timeout"}.get(ended.error_code or "")
     if flag and limits == state.limits:
         raise RunConflict(f"{ended.error}: resume it with a higher {flag}")

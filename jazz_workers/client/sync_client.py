@@ -7,8 +7,15 @@ from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.finding import RunFilters, When
 from jazz_workers.client.portal import Portal
-from jazz_workers.config.agent_objects import AgentObject
-from jazz_workers.config.run_options import AgentChoice, ForkOptions, LimitOptions, StartOptions, SubmitOptions
+from jazz_workers.config.agent_objects import AgentObject, FlowObject
+from jazz_workers.config.run_options import (
+    AgentChoice,
+    FlowOptions,
+    ForkOptions,
+    LimitOptions,
+    StartOptions,
+    SubmitOptions,
+)
 from jazz_workers.core.api_models import (
     Approval,
     Conversation,
@@ -58,9 +65,13 @@ class Run(Generic[OutputT]):
                 self._portal.wait(events.aclose())
             raise
 
-    def cancel(self, *, principal: str = OPERATOR) -> None:
+    def cancel(self, *, force: bool = False, principal: str = OPERATOR) -> None:
         """Ask the run to stop. Returns once the request is stored."""
-        self._portal.wait(self._run.cancel(principal=principal))
+        self._portal.wait(self._run.cancel(force=force, principal=principal))
+
+    def signal(self, name: str, payload: Any = None, *, key: str | None = None, principal: str = OPERATOR) -> None:
+        """Send a signal, which is stored once this returns. Two with the same name and `key` count as one."""
+        self._portal.wait(self._run.signal(name, payload, key=key, principal=principal))
 
     def delete(self) -> Deleted:
         """Delete the run and its sub-agents for good, having cancelled them if they have not finished."""
@@ -135,9 +146,15 @@ class Client:
         """Start a run. Once this returns, the prompt is stored. The keywords are the flags of `jazz-workers run`."""
         return Run(self._portal.wait(self._client.submit(prompt, **options)), self._portal)
 
-    def get(self, run_id: str) -> Run:
-        """Find a run by its id, or by a prefix that only its id has."""
-        return Run(self._portal.wait(self._client.get(run_id)), self._portal)
+    def start(
+        self, flow: FlowObject[OutputT] | str, input: Mapping[str, Any] | None = None, **options: Unpack[FlowOptions]
+    ) -> Run[OutputT]:
+        """Start a flow, with a dict of its parameters. Once this returns, the run is stored."""
+        return Run(self._portal.wait(self._client.start(flow, input, **options)), self._portal)
+
+    def get(self, run_id: str | None = None, *, key: str | None = None, principal: str = OPERATOR) -> Run:
+        """Find a run by its id, by a prefix that only its id has, or by a principal's idempotency key."""
+        return Run(self._portal.wait(self._client.get(run_id, key=key, principal=principal)), self._portal)
 
     def runs(
         self,

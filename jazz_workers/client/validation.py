@@ -5,23 +5,26 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import cast
 
 from jazz_workers import trace_context
 from jazz_workers.client.images import describe_images
-from jazz_workers.client.typed_options import check_context, check_model_settings, output_schema_of
-from jazz_workers.config.agent_objects import compiled_of
-from jazz_workers.config.agents import NONE_PUBLISHED, Published, load_agent
-from jazz_workers.config.field_types import duration_as_text
-from jazz_workers.config.option_kinds import Duration, declared
-from jazz_workers.config.option_models import CHECKED_KEYWORDS, CallerOptions
-from jazz_workers.config.run_options import SubmitOptions
-from jazz_workers.config.sections import explain_error
+from jazz_workers.config.agent_objects import CompiledFlow, compiled_of
+from jazz_workers.config.agents import NONE_PUBLISHED, AgentDefinition, Published, find_flow, load_agent
+from jazz_workers.config.option_models import check_options
+from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
+from jazz_workers.config.typed_options import (
+    check_context,
+    check_input,
+    check_model_settings,
+    output_schema_of,
+    storable_json,
+)
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import needs_folder
-from jazz_workers.core.text import REDACTED, excerpt, suggestion
+from jazz_workers.core.run.signals import check_signal_name
+from jazz_workers.core.text import REDACTED, excerpt
 from jazz_workers.errors import InputError
 from jazz_workers.store.runs.journal_store import Arrival
 from jazz_workers.store.runs.run_ids import new_run_id
@@ -29,6 +32,7 @@ from jazz_workers.store.runs.run_ids import new_run_id
 log = logging.getLogger(__name__)
 
 MAX_PROMPT_BYTES = 2**20
+MAX_SIGNAL_BYTES = 256 * 1024
 MAX_KEY_CHARS = 256
 MAX_APPROVERS = 100
 MAX_LABELS = 50
@@ -41,14 +45,6 @@ _CHATS = {
 }
 
 
-#: For keywords that other libraries have, where the nearest of our names would mislead.
-_ADVICE = {
-    "api_key": "; a model's key is never stored with a run, so supply it from a @model_key function",
-    "deps": "; give data as context, and open connections in a @lifespan",
-    "message_history": "; give the turns one conversation, as in conversation='ticket-88'",
-}
-
-
 class DefaultWorkspace(os.PathLike[str]):
     """The folder that a server gives a run whose caller has named none."""
 
@@ -57,21 +53,6 @@ class DefaultWorkspace(os.PathLike[str]):
 
     def __fspath__(self) -> str:
         return str(self._folder)
-
-
-def check_options(given: Mapping[str, object], keywords: type) -> CallerOptions:
-    """Check a caller's options. `keywords` is the `TypedDict` that the caller's method takes."""
-    known = declared(keywords)
-    values = {}
-    for name, value in given.items():
-        if name not in known:
-            raise TypeError(f"unexpected keyword argument {name!r}{_ADVICE.get(name) or suggestion(name, known)}")
-        if name in CHECKED_KEYWORDS:
-            values[name] = duration_as_text(value) if isinstance(known[name].kind, Duration) else value
-    try:
-        return CallerOptions.model_validate(values)
-    except ValidationError as invalid:
-        raise InputError(explain_error(invalid.errors()[0])) from None
 
 
 def check_key(key: str | None) -> None:
@@ -115,6 +96,15 @@ def check_text(settings: Settings, what: str, text: str) -> str:
     return settings.redact(text)
 
 
+def check_signal(settings: Settings, name: str, payload: object, key: str | None, principal: str) -> e.Signalled:
+    check_key(key)
+    text = storable_json(settings, "payload", payload)
+    if len(text.encode()) > MAX_SIGNAL_BYTES:
+        raise InputError(f"payload: a signal can carry {MAX_SIGNAL_BYTES >> 10} KB; send an id, and look the rest up")
+    sender = check_name("a principal", principal)
+    return e.Signalled(name=check_signal_name(name), payload=text, key=key, principal=sender)
+
+
 def check_metadata(settings: Settings, given: Mapping[str, object] | None) -> e.Metadata:
     if given is None:
         return {}
@@ -141,12 +131,36 @@ def build_run(
 
     The caller's options win over the agent's own.
     """
-    options = check_options(given, SubmitOptions)
+    check_options(given, SubmitOptions)
     prompt = check_text(settings, "prompt", prompt)
+    compiled = compiled_of(given.get("agent"))
+    if isinstance(compiled, CompiledFlow):
+        raise InputError(f"{compiled.definition.name} is a flow: give it to `start`, with its input")
+    if compiled:
+        return _build(settings, prompt, given, compiled.definition)
+    return _build(settings, prompt, given, load_agent(settings, workspace_of(given), agent_name_in(given), published))
+
+
+def build_flow_run(
+    settings: Settings, flow: object, input: object, given: FlowOptions, published: Published
+) -> tuple[e.Created, Arrival]:
+    """Do as `build_run` does, for a flow or its name."""
+    check_options(given, FlowOptions)
+    compiled = compiled_of(flow)
+    if not isinstance(compiled or flow, CompiledFlow | str):
+        raise InputError(f"`start` takes a function with @flow or its name, and not {flow!r:.80}")
+    definition = compiled.definition if compiled else find_flow(str(flow), published)
+    text = check_input(settings, definition, input, compiled)
+    return _build(settings, text, cast(SubmitOptions, given), definition)
+
+
+def _build(
+    settings: Settings, prompt: str, given: SubmitOptions, definition: AgentDefinition
+) -> tuple[e.Created, Arrival]:
+    options = check_options(given, SubmitOptions)
     check_key(given.get("key"))
     folder = workspace_of(given)
     compiled = compiled_of(given.get("agent"))
-    definition = compiled.definition if compiled else load_agent(settings, folder, agent_name_in(given), published)
     own = definition.options
     run_id = new_run_id()
     conversation = given.get("conversation")
@@ -172,6 +186,7 @@ def build_run(
         on_approval=options.on_approval or "wait",
         approvers=_approvers(settings, given.get("approvers"), deliver),
         deliver=deliver,
+        run_kind=None if definition.input_schema is None else "flow",
         images=describe_images(folder, given.get("images", ())),
         metadata=check_metadata(settings, given.get("metadata")),
         context=check_context(settings, given.get("context"), definition, compiled),

@@ -1,4 +1,4 @@
-"""An `Agent` object, as the client sees it. Workers know more of it: see `tools/framework/agent_code.py`."""
+"""An `Agent` or a flow, as the client sees it. Workers know more of it: see `tools/framework/agent_code.py`."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -29,6 +29,20 @@ class CompiledAgent:
         return next(filter(None, (target.output_type_of(name) for target in self.handoffs)), None)
 
 
+@dataclass(frozen=True, eq=False)
+class CompiledFlow(CompiledAgent):
+    """A flow is defined, published and hosted as an agent is."""
+
+    #: Returns JSON input with its generated defaults, or raises `InputError`.
+    check_input: Callable[[str], str]
+
+
+class FlowObject(Generic[OutputT]):
+    """The base of what `@flow` makes."""
+
+    _compiled: CompiledAgent
+
+
 class AgentObject(Generic[OutputT]):
     """The base of `Agent`, by which the layers below it recognise one."""
 
@@ -37,4 +51,4 @@ class AgentObject(Generic[OutputT]):
 
 def compiled_of(value: Any) -> CompiledAgent | None:
     # `isinstance` would wake a lazy proxy among a plugin's names.
-    return value._compiled if issubclass(type(value), AgentObject) else None
+    return value._compiled if issubclass(type(value), AgentObject | FlowObject) else None

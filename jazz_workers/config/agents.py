@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
@@ -22,6 +23,7 @@ from jazz_workers.errors import ConfigError
 log = logging.getLogger(__name__)
 
 GENERAL = "general"
+FLOW_NAME = r"\w[\w-]{0,63}"
 WHOLE_CYCLES = 5
 PERSONAS = ("default", "coder", "researcher")
 _SUFFIXES = (".md", ".json")
@@ -39,7 +41,7 @@ _KEYS_THAT_NEED_TRUST = (
 
 
 class PublishedAgent(StoredValue):
-    """An `Agent` object without its code, as workers publish it for clients that do not import it."""
+    """An `Agent` or a flow without its code, as workers publish it for clients that do not import it."""
 
     name: str
     keys: dict[str, Any]  # those of an agent file
@@ -48,9 +50,12 @@ class PublishedAgent(StoredValue):
     computes_instructions: bool = False
     needs_object: bool = False  # Having its tools and hooks is not enough for a worker.
     context_schema: dict[str, Any] | None = None
+    input_schema: dict[str, Any] | None = None  # Only a flow has one.
 
     def definition(self) -> "AgentDefinition":
         options = FrontMatter.model_validate(self.keys)
+        if self.input_schema is not None:
+            return AgentDefinition(self.name, options, "", self)
         instructions = _with_persona(options, self.instructions, f"the agent {self.name}")
         default = "" if self.computes_instructions else persona_prompt("default")
         return AgentDefinition(self.name, options, instructions or default, self)
@@ -67,6 +72,11 @@ class AgentDefinition:
     options: FrontMatter
     instructions: str
     published: PublishedAgent | None = field(default=None, repr=False)  # None for a file
+
+    @property
+    def input_schema(self) -> dict[str, Any] | None:
+        """The parameters, if this defines a flow."""
+        return self.published.input_schema if self.published else None
 
     def as_recorded(self, redact: Redactor) -> Agent:
         """Return the agent as a run's journal stores it, with the defaults filled in and secrets hidden."""
@@ -99,6 +109,8 @@ class AgentDefinition:
             tool_objects=code.tool_objects,
             agent_objects=(self.name,) if code.needs_object else (),
             computes_instructions=code.computes_instructions,
+            is_flow=self.input_schema is not None,
+            is_provisional=self.input_schema == {},
         )
 
 
@@ -204,3 +216,18 @@ def _without_keys_that_need_trust(options: FrontMatter, path: Path) -> FrontMatt
 
 def persona_prompt(name: str) -> str:
     return (resources.files("jazz_workers") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def provisional_flow(name: str) -> Published:
+    """Stand in for a flow that no worker has published yet. The worker that takes its run says what it is."""
+    name = name.strip().lower()
+    if not re.fullmatch(FLOW_NAME, name):
+        return {}
+    return {name: PublishedAgent(name=name, keys={"tools": []}, instructions="", input_schema={}).definition()}
+
+
+def find_flow(wanted: str, published: Published) -> AgentDefinition:
+    if found := published.get(wanted.strip().lower()):
+        return found
+    cure = "a flow is known by its name once a worker has started with its module among the plugins"
+    raise ConfigError(f"no flow named {excerpt(wanted, 80)!r}{suggestion(wanted.lower(), published)} ({cure})")

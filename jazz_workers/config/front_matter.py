@@ -12,7 +12,7 @@ from jazz_workers.config.sections import normalize_key
 from jazz_workers.errors import ConfigError
 
 #: The values of these keys are JSON of any shape, so nothing later can tell which of their texts are numbers.
-_JSON_KEYS = {normalize_key("output_schema"), normalize_key("model_settings")}
+_JSON_KEYS = set(map(normalize_key, ["output_schema", "model_settings", "input"]))
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 
 

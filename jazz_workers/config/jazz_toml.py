@@ -75,6 +75,7 @@ class PeersSection(Section):
 class ServeSection(Section):
     url: Url | None = None
     agents: Names | None = None
+    flows: Names | None = None
     models: Names | None = None
     workspaces: Annotated[Names, Field(min_length=1, max_length=100)] | None = None
     max_approval_policy: Annotated[Risk, AnyCase] = "high-risk"

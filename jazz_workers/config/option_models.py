@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, assert_never, cast
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field, ValidationError, create_model
 
 from jazz_workers.config import option_kinds as kinds
-from jazz_workers.config.field_types import AnyCase, DurationMs, Names, Number
+from jazz_workers.config.field_types import AnyCase, DurationMs, Names, Number, duration_as_text
 from jazz_workers.config.run_options import SubmitOptions
-from jazz_workers.config.sections import Section
+from jazz_workers.config.sections import Section, explain_error
 from jazz_workers.core.billing.money import to_nanousd
 from jazz_workers.core.journal.entries import Metadata, RunLimits
+from jazz_workers.core.text import suggestion
+from jazz_workers.errors import InputError
 
 # The order of the fields goes into an eval suite's digest, which is stored.
 _ALL = kinds.declared(SubmitOptions, first=("model", "reasoning", "approval_policy"))
@@ -106,3 +108,26 @@ class RunOptions(_FileFields):
 
 class CallerOptions(_CallerFields, RunOptions):
     """The checked options of one call of `submit`, `fork` or `resume`."""
+
+
+#: For keywords that other libraries have, where the nearest of our names would mislead.
+_ADVICE = {
+    "api_key": "; a model's key is never stored with a run, so supply it from a @model_key function",
+    "deps": "; give data as context, and open connections in a @lifespan",
+    "message_history": "; give the turns one conversation, as in conversation='ticket-88'",
+}
+
+
+def check_options(given: Mapping[str, object], keywords: type) -> CallerOptions:
+    """Check a caller's options. `keywords` is the `TypedDict` that the caller's method takes."""
+    known = keywords.__annotations__
+    values = {}
+    for name, value in given.items():
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}{_ADVICE.get(name) or suggestion(name, known)}")
+        if name in CHECKED_KEYWORDS:
+            values[name] = duration_as_text(value) if isinstance(_ALL[name].kind, kinds.Duration) else value
+    try:
+        return CallerOptions.model_validate(values)
+    except ValidationError as invalid:
+        raise InputError(explain_error(invalid.errors()[0])) from None

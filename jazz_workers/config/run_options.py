@@ -165,3 +165,34 @@ class SubmitOptions(StartOptions, total=False):
         Mapping[str, Any] | None,
         Option(Json(in_file=True), Flag("FILE", "A JSON Schema that the answer must fit.")),
     ]
+
+
+# The two below choose among the options above, and declare none of their own.
+class _BudgetOptions(TypedDict, total=False):
+    max_cost_usd: float | None
+    max_tokens: int | None
+    timeout: str | float | timedelta | None
+    context: Any
+
+
+class FlowOptions(_BudgetOptions, total=False):
+    """The keywords of `start`."""
+
+    on_approval: str | None
+    workspace: str | os.PathLike[str] | None
+    key: str | None
+    deliver: str | None
+    metadata: Mapping[str, str | int | float | bool] | None
+    approvers: Sequence[str] | None
+    urgent: bool
+    detach: bool
+    principal: str
+
+
+class ChildOptions(_BudgetOptions, total=False):
+    """The keywords of a flow's `ctx.run` and `ctx.map`."""
+
+    max_iterations: int | None
+    model: str | None
+    model_settings: Mapping[str, Any] | None
+    output_type: type | Mapping[str, Any] | None

@@ -1,4 +1,4 @@
-"""Finding workflows. Each is a `WORKFLOW.md`, which holds a prompt and says how and when to run it."""
+"""Finding workflows. Each is a `WORKFLOW.md`, which holds a prompt or names a flow, and says how and when to run it."""
 
 import re
 from dataclasses import dataclass
@@ -30,6 +30,16 @@ _KEY_SYNONYMS = {
 }
 #: These keys are only for people to read, and are passed over.
 _DESCRIPTIVE_KEYS = {"title", "author", "version", "tags", "category"}
+_ONLY_FOR_PROMPTS = (
+    "agent",
+    "auto_approve",
+    "skills",
+    "model",
+    "reasoning",
+    "max_iterations",
+    "on_message",
+    "max_conversations",
+)
 
 
 def _boolean_as_risk(value: Any) -> Any:
@@ -43,6 +53,8 @@ class WorkflowOptions(RunOptions):
     name: Name | None = None
     description: str | None = None
     agent: Name | None = None
+    flow: Name | None = None
+    input: dict[str, Any] | None = None
     schedule: Annotated[str, Field(max_length=500), AfterValidator(check_rule)] | None = None
     timezone: Zone | None = None
     auto_approve: Annotated[Risk, AnyCase, BeforeValidator(_boolean_as_risk)] | None = None
@@ -103,13 +115,24 @@ def _read(path: Path, *, trusted: bool) -> Workflow:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):
         raise ConfigError(f"{path}: a workflow's name is up to 64 letters, digits, dots, dashes or underscores")
     prompt = body.strip()
-    if not prompt:
+    if options.flow:
+        _check_flow(path, options, trusted=trusted)
+    elif options.input is not None:
+        raise ConfigError(f"{path}: input is for a flow, so name one with `flow:`")
+    elif not prompt:
         raise ConfigError(f"{path} has no prompt below its front matter")
     if options.skills:
         prompt += f"\n\nBefore you begin, load these skills: {', '.join(options.skills)}."
     ignored = () if trusted else _keys_that_need_trust(options)
     narrowed = options.model_copy(update={key: WorkflowOptions.model_fields[key].default for key in ignored})
     return Workflow(name, path, narrowed, prompt, ignored)
+
+
+def _check_flow(path: Path, options: WorkflowOptions, *, trusted: bool) -> None:
+    if not trusted:
+        raise ConfigError(f"{path} names a flow, which it may only after you have run `jazz-workers trust` there")
+    if unused := [key for key in _ONLY_FOR_PROMPTS if getattr(options, key)]:
+        raise ConfigError(f"{path}: {', '.join(unused)} cannot go with flow; set that in the flow's own code")
 
 
 def _parse(path: Path, text: str) -> tuple[WorkflowOptions, str]:

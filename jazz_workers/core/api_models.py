@@ -115,6 +115,13 @@ class Delivery(Report):
     error: str | None  # of the last try
 
 
+class Items(Report):
+    """How far a flow has got with the children that it has asked for so far."""
+
+    ended: int
+    total: int
+
+
 class RunSummary(Report):
     """What a list shows of a run. Reading it does not read the journal."""
 
@@ -138,6 +145,8 @@ class RunSummary(Report):
     conversation_id: str | None
     principal: str
     metadata: Metadata = Field(default_factory=dict)
+    is_flow: bool = False  # `agent` is then the flow's name
+    items: Items | None = None
     refusal: str | None = None  # why a queued run has not been taken, if a worker has said
     delivery: Delivery | None
     starts_at: datetime | None  # of a reminder or a wake trigger whose time has yet to come
@@ -149,12 +158,17 @@ class RunSummary(Report):
         return self.status not in UNFINISHED
 
 
-class RunInfo(RunSummary, Generic[OutputT]):
-    """The run object."""
+class RunResult(RunSummary, Generic[OutputT]):
+    """The part of the run object that a flow gets of a child."""
 
     answer: str | None
     #: The answer of a run that has an output type, as a value. It is None unless the run has succeeded.
     output: OutputT = None  # type: ignore[assignment]
+
+
+class RunInfo(RunResult[OutputT], Generic[OutputT]):
+    """The run object."""
+
     last_agent: str | None = None  # which differs from `agent` after a handoff
     model: str | None
     workspace: str

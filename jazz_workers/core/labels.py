@@ -5,7 +5,7 @@ The console gets `WAIT_LABELS` from the server, and a bridge gets this module in
 
 from collections.abc import Sequence
 
-from jazz_workers.core.api_models import RunSummary, UsageRow
+from jazz_workers.core.api_models import Items, RunSummary, UsageRow
 from jazz_workers.core.billing.money import dollars
 from jazz_workers.core.journal.entries import WaitingFor
 
@@ -13,6 +13,7 @@ WAIT_LABELS: dict[WaitingFor, str] = {
     "approval": "waiting for an approval",
     "answer": "waiting for an answer",
     "children": "waiting for sub-agents",
+    "signal": "waiting for a signal",
     "timer": "waiting for its time",
     "limit": "waiting for a limit or a budget",
     "conversation": "waiting for an earlier message",
@@ -53,3 +54,7 @@ def count(number: int, noun: str) -> str:
 def totals_of(run: RunSummary) -> str:
     """Say how many iterations and tokens a run has used, and what it has cost."""
     return f"{count(run.iterations, 'iteration')}, {count(run.token_usage.total_tokens, 'token')}, {cost_of(run)}"
+
+
+def items_of(items: Items) -> str:
+    return f"{items.ended:,} of {items.total:,} done"

@@ -157,7 +157,7 @@ class Claims:
             return f"the run has format {header.number('format')}, and this release reads up to {e.FORMAT}"
         code = self._services.code.of_family(header.fields["root_id"])
         if missing := [f"the {need.kind} {need.name}" for need in header.needs if not code.has(need)]:
-            cure = "name the module that defines the agent under plugins in jazz.toml, and start the worker again"
+            cure = "name the module that defines it under plugins in jazz.toml, and start the worker again"
             return f"no plugin has {excerpt(', '.join(missing), 300)}: {cure}"
         folder = header.text("workspace")
         return (

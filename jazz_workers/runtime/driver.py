@@ -16,6 +16,7 @@ from jazz_workers.core.run.actions import Interrupt, KernelAction, StartCall, Wa
 from jazz_workers.core.run.endings import deadline_of
 from jazz_workers.core.run.kernel import BlockedSteps, Leaving, Moment
 from jazz_workers.runtime.agent_loop import AgentLoop
+from jazz_workers.runtime.flows.program import FlowProgram
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.program import Program
 from jazz_workers.runtime.services import Services
@@ -27,7 +28,7 @@ from jazz_workers.store.runs.journal_store import Fenced
 P = TypeVar("P", bound=Plan | Throttled)
 
 OTHERS_WAIT_AFTER_MS = 1000  # A run that has been ready for less is just on its way to a free slot.
-_PROGRAMS: dict[str | None, type[Program]] = {None: AgentLoop}
+_PROGRAMS: dict[str | None, type[Program]] = {None: AgentLoop, "flow": FlowProgram}
 
 
 class _Step(NamedTuple):
@@ -61,7 +62,7 @@ class Driver:
         self._wake.set()
 
     async def drive(self) -> None:
-        journal = await JournalWriter.open(self._services.journals, self.run_id, self._token, self._services.tracer)
+        journal = await JournalWriter.open(self._services, self.run_id, self._token)
         self._journal = journal
         self._program = _PROGRAMS.get(journal.state.created.run_kind, Program)(self._services, journal, self)
         try:
@@ -78,6 +79,7 @@ class Driver:
         finally:
             for step in self._steps:
                 step.task.cancel()
+            self._program.close()
 
     async def _perform(self, action: KernelAction) -> None:
         journal = self._journal
@@ -85,7 +87,7 @@ class Driver:
             case Write(entries):
                 await journal.decide(Plan(entries))
             case StartCall(call):
-                step = ToolStep(self._services, self._lease, journal.state, call, self._program.tools)
+                step = self._program.step_for(call, self._lease)
                 plan = await self._plan_call(step)
                 planned_at = time.time()
                 first = await self.carry_out(call.call.id, plan)

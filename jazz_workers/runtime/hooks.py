@@ -14,6 +14,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.text import Redactor, excerpt
 from jazz_workers.runtime.run_code import RunCode
+from jazz_workers.tools.framework.canonical_json import canonical
 from jazz_workers.tools.framework.hooks import Ask, Hook, Reject, Replace
 from jazz_workers.tools.framework.result_format import as_text
 from jazz_workers.tools.framework.tool_context import ToolContext
@@ -35,7 +36,7 @@ async def ask_hooks(
                 case None:
                     continue
                 case Replace(value):
-                    replacement = _as_text(hook, value, redact)
+                    replacement = _as_text(hook, value, redact, for_model=not code.is_flow)
                     said |= {"hook": hook.name} if replacement != current and "reason" not in said else {}
                     current = replacement
                 case Reject(reason):
@@ -51,11 +52,6 @@ async def ask_hooks(
     return e.Verdict(point=point, call_id=ctx.call_id or None, replacement=None if current == text else current, **said)
 
 
-def canonical(arguments: object) -> str:
-    """Write arguments so that equal ones are equal text."""
-    return json.dumps(json.loads(to_json(arguments)), sort_keys=True, ensure_ascii=False, allow_nan=False)
-
-
 async def _ask(code: RunCode, hook: Hook[..., Any], text: str, ctx: ToolContext) -> object:
     value: object = text
     if hook.point == "before_tool":
@@ -66,9 +62,9 @@ async def _ask(code: RunCode, hook: Hook[..., Any], text: str, ctx: ToolContext)
     return await call_function(f"the hook {hook.name}", partial(hook.function, *given), hook.timeout_s)
 
 
-def _as_text(hook: Hook[..., Any], value: object, redact: Redactor) -> str:
+def _as_text(hook: Hook[..., Any], value: object, redact: Redactor, *, for_model: bool) -> str:
     what = f"the Replace of the hook {hook.name}"
-    if hook.point == "after_tool":
+    if hook.point == "after_tool" and (for_model or isinstance(value, str)):
         return as_text(value)
     try:
         if hook.point == "before_tool":

@@ -13,6 +13,7 @@ from jazz_workers.core.context.offload import without_body
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.state import RunState
 from jazz_workers.errors import RedisFull
+from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import Plan
 from jazz_workers.store.runs.checkpoints import Checkpoints
 from jazz_workers.store.runs.journal_store import MAX_CLOCK_SKEW_MS, Fence, JournalStore, Receipt
@@ -37,6 +38,8 @@ class JournalWriter:
     ) -> None:
         self.fence = fence
         self.state = state
+        self.loaded = checkpoints.loaded
+        self.last_entry: tuple[int, e.Entry] | None = None  # with its time
         #: False once an entry has let go of the run.
         self.held = True
         #: What the inbox held when it was last seen.
@@ -57,14 +60,13 @@ class JournalWriter:
         self._clock_offset_ms: float | None = None
 
     @classmethod
-    async def open(
-        cls, journals: JournalStore, run_id: str, token: str, tracer: "Tracer | None" = None
-    ) -> "JournalWriter":
-        loaded = await journals.load(run_id)
+    async def open(cls, services: Services, run_id: str, token: str) -> "JournalWriter":
+        journals = services.journals
+        loaded = await services.parked_flows.catch_up(journals, run_id) or await journals.load(run_id)
         state = loaded.state
         past = await journals.history.give_to(state)
         fence = Fence(run_id, state.position, token, state.created.format)
-        journal = cls(journals, fence, state, journals.checkpoints(loaded, past), tracer)
+        journal = cls(journals, fence, state, journals.checkpoints(loaded, past), services.tracer)
         await journal.check_inbox()
         return journal
 
@@ -135,5 +137,6 @@ class JournalWriter:
         if isinstance(entry, e.Ended):
             log_if_failed(self.fence.run_id, entry)
         self.state.apply(entry, at_ms)
+        self.last_entry = (at_ms, entry)
         self.has_offer |= isinstance(entry, e.Offered)
         self.held = not isinstance(entry, e.Released | e.Parked | e.Ended)

@@ -29,11 +29,11 @@ class OtherAgents:
 
     async def find(self, name: str) -> AgentDefinition:
         """Raises `ToolError` or `ConfigError`. A model may give a name, and never a path."""
-        return await asyncio.to_thread(self._load, name.lower(), await self._published())
+        return await asyncio.to_thread(self._load, name.lower(), await self.published())
 
     async def describe(self, names: Iterable[str] | None = None) -> dict[str, str]:
         """Return what each of these agents is for, or each that there is. One that does not load is left out."""
-        return await asyncio.to_thread(self._describe, names, await self._published())
+        return await asyncio.to_thread(self._describe, names, await self.published())
 
     async def handoff_to(self, name: str) -> e.HandedOff:
         run = self._run
@@ -46,7 +46,7 @@ class OtherAgents:
         agent = successor(run.created.agent, target)
         return e.HandedOff(agent=agent, needs_folder=needs_folder(run.created.model_copy(update={"agent": agent})))
 
-    async def _published(self) -> Published:
+    async def published(self) -> Published:
         own = {name: agent.definition for name, agent in RunCode(self._services, self._run).agents.items()}
         return await published_agents.find(self._services.db) | own
 

@@ -1,4 +1,4 @@
-"""The calls that the engine itself carries out for an agent: a sub-agent, jobs, a handoff, a question or a summary."""
+"""The calls that the engine itself carries out for an agent: sub-agents, handoffs, waits and summaries."""
 
 from typing import assert_never
 
@@ -7,6 +7,7 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import last_word
 from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.core.run.state import RunState
+from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ToolError
 from jazz_workers.runtime.other_agents import OtherAgents
@@ -19,10 +20,12 @@ from jazz_workers.runtime.tool_step import ToolStep
 from jazz_workers.tools.builtin.handoff import Handoff
 from jazz_workers.tools.builtin.jobs import Batch
 from jazz_workers.tools.builtin.questions import Question
+from jazz_workers.tools.builtin.signals import SignalWait
 from jazz_workers.tools.builtin.subagents import Delegation
 from jazz_workers.tools.builtin.summary import Summary
+from jazz_workers.tools.framework.invocation import Returned
 
-Request = Batch | Delegation | Handoff | Question | Summary
+Request = Batch | Delegation | Handoff | Question | SignalWait | Summary
 
 
 async def plan_parking_call(services: Services, caller: RunState, step: ToolStep, request: Request) -> Plan:
@@ -44,6 +47,8 @@ async def plan_parking_call(services: Services, caller: RunState, step: ToolStep
         case Question():
             proposal = Proposal(risk="read-only", choices=request.choices)
             return ask(services.settings, step.state, proposal, request.text, is_question=True)
+        case SignalWait():
+            return await _plan_signal_wait(services, run, step, request)
         case _:
             assert_never(request)
 
@@ -54,3 +59,17 @@ async def _plan_handoff(services: Services, run: AgentState, step: ToolStep, age
     handed_off = await OtherAgents(services, run).handoff_to(agent)
     said = step.ending("ok", f"You are now {agent}. Go on with the user's request.")
     return Plan((handed_off, *said.entries))
+
+
+async def _plan_signal_wait(services: Services, run: AgentState, step: ToolStep, wait: SignalWait) -> Plan:
+    if (payload := run.signals.oldest(wait.name)) is not None:
+        entry, bodies = await step.reviewed(Returned("ok", payload, takes_signal=wait.name))
+        return Plan((entry,), bodies)
+    if step.state.pauses:
+        why = "a message from the user has come" if run.user_waits else "the time is up"
+        return step.ending("ok", f"No signal {wait.name} has come, and {why}.")
+    if run.created.format == 1:
+        raise ToolError("this run began under an older release, and takes no signals")
+    if wait.timeout_ms > (max_ms := services.settings.file.time.max_sleep_ms):
+        raise ToolError(f"a wait may last up to {format_duration(max_ms)}")
+    return Plan((e.ToolPaused(call_id=step.state.call.id, for_ms=wait.timeout_ms, is_sleep=True, signal=wait.name),))

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from jazz_workers.core import programs
 from jazz_workers.core.run.actions import KernelAction
+from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.endings import breakdown
 from jazz_workers.core.run.kernel import Moment
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
-from jazz_workers.tools.toolbox import Toolbox
+from jazz_workers.runtime.tool_step import ToolStep
 
 if TYPE_CHECKING:
     from jazz_workers.runtime.driver import Driver
@@ -23,9 +24,9 @@ class Program:
         self._journal = journal
         self._driver = driver
 
-    @property
-    def tools(self) -> Toolbox:
-        return RunCode(self._services, self._journal.state).tools
+    def step_for(self, call: CallState, lease: str) -> ToolStep:
+        run = self._journal.state
+        return ToolStep(self._services, lease, run, call, RunCode(self._services, run).tools)
 
     def is_to_stop(self, now_ms: int) -> bool:
         """Return whether a plan that is still being made is of no more use."""
@@ -37,3 +38,6 @@ class Program:
         action = programs.next_action(self._journal.state, moment)
         assert isinstance(action, KernelAction)
         return action
+
+    def close(self) -> None:
+        """The claim is over, in whatever way."""

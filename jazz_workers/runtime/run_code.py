@@ -12,7 +12,7 @@ from jazz_workers.core.run.needs import code_needed_by
 from jazz_workers.core.run.state import RunState
 from jazz_workers.runtime.services import Services
 from jazz_workers.tools.builtin.handoff import hand_off
-from jazz_workers.tools.framework.agent_code import AgentCode
+from jazz_workers.tools.framework.agent_code import AgentCode, FlowCode
 from jazz_workers.tools.framework.hooks import Hook
 from jazz_workers.tools.framework.signature import ContextParameter
 from jazz_workers.tools.framework.tool_context import ToolContext
@@ -35,8 +35,16 @@ class RunCode:
 
     @property
     def agent(self) -> AgentCode | None:
-        """The `Agent` object of the run's agent, if this worker has it."""
-        return self._code.agents.get(self._run.created.agent.name)
+        """The run's `Agent` or flow, if this worker has it."""
+        return (self._code.flows if self.is_flow else self._code.agents).get(self._run.created.agent.name)
+
+    @property
+    def is_flow(self) -> bool:
+        return self._run.created.agent.is_flow
+
+    @property
+    def flows(self) -> dict[str, FlowCode]:
+        return dict(self._code.flows)
 
     @property
     def is_complete(self) -> bool:

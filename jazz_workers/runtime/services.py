@@ -16,6 +16,7 @@ from jazz_workers.models.catalog.lookup import Catalog
 from jazz_workers.models.providers import Providers
 from jazz_workers.models.retries import FIRST_PAUSE_MS
 from jazz_workers.runtime.advisor import Advisor
+from jazz_workers.runtime.flows.parked import ParkedFlows
 from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.runs.journal_store import JournalStore
@@ -43,8 +44,9 @@ class Services:
     first_retry_pause_ms: int = FIRST_PAUSE_MS
     #: Once set, no step is started, and each run is handed over when its running steps are done.
     draining: asyncio.Event = field(default_factory=asyncio.Event)
-    #: One task for each tool call that outlived its timeout, and may yet return.
-    abandoned: set[asyncio.Task[None]] = field(default_factory=set)
+    #: One for each tool call that outlived its timeout and may yet return, and for each flow whose code is stuck.
+    abandoned: set[asyncio.Future[None]] = field(default_factory=set)
+    parked_flows: ParkedFlows = field(default_factory=ParkedFlows)
     #: Why this worker must be replaced, if it must.
     fault: str | None = None
 
@@ -76,6 +78,13 @@ class Services:
         """Have an application's own spans nest under a run's or a call's. If we send none, under the caller's."""
         tracer = self.tracer
         return trace_context.within(tracer.traceparent_of(created, call_id) if tracer else created.traceparent)
+
+    def abandon(self, until_it_returns: asyncio.Future[None]) -> None:
+        """Count a thread that will not stop. With too many of them, the worker must be replaced."""
+        self.abandoned.add(until_it_returns)
+        until_it_returns.add_done_callback(self.abandoned.discard)
+        if len(self.abandoned) > self.settings.file.worker.max_abandoned_calls:
+            self.give_up(f"{len(self.abandoned)} tool calls have not returned, and only an exit ends a thread")
 
     def give_up(self, fault: str) -> None:
         """Make the worker drain and stop, so that it can be replaced."""

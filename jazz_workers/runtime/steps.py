@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jazz_workers.core.journal.entries import Advice, Created, Entry, Verdict
+from jazz_workers.core.journal.entries import Advice, ChildResumed, ChildSpawned, Created, Entry, Verdict
 
 
 class StepResult(NamedTuple):
@@ -22,8 +22,14 @@ class Plan(NamedTuple):
 
     @property
     def is_decision(self) -> bool:
-        """Whether news would outdate it. A verdict or advice has been given, and holds whatever the news."""
-        return not isinstance(self.entries[0], Verdict | Advice)
+        """Whether news would outdate it.
+
+        A verdict or advice has been given, and holds whatever the news. So do the later items of a map that has begun:
+        the earlier ones keep ending, and they would never get their turn.
+        """
+        first = self.entries[0]
+        is_later_item = isinstance(first, ChildSpawned | ChildResumed) and first.item
+        return not (isinstance(first, Verdict | Advice) or is_later_item)
 
 
 class Throttled(NamedTuple):

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from jazz_workers.config.agents import AgentDefinition, persona_prompt
 from jazz_workers.config.settings import Settings
-from jazz_workers.core.agent.lineage import child_of
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.agent.typed_output import ANSWER_TOOL
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.children import subagent_of
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
 from jazz_workers.runtime.other_agents import OtherAgents
@@ -62,7 +62,7 @@ def _describe_command(parent: AgentState, command: str) -> e.Created:
             "tool_objects": (),
         }
     )
-    child = child_of(parent, new_run_id(), command, excerpt(command, 80), agent, None, e.RunLimits())
+    child = subagent_of(parent, new_run_id(), command, excerpt(command, 80), agent, None, e.RunLimits())
     return child.model_copy(update={"run_kind": "command"})
 
 
@@ -72,7 +72,7 @@ def _describe_child(
     assert parent.prepared
     bounds = settings.file.subagents
     own = parent.created.agent
-    depth = len(parent.created.ancestors) + 1
+    depth = len(parent.created.ancestors) - parent.created.flows_above + 1
     if depth > bounds.max_depth:
         raise ToolError(f"sub-agents may be nested {bounds.max_depth} deep; do this yourself")
     if len(parent.children) >= bounds.max_children:
@@ -98,7 +98,7 @@ def _describe_child(
         "withheld_tools": tuple(_matching_none(named.options.tools or (), tools)) if named else (),
     }
     name = excerpt(request.name or request.agent or f"sub-agent {len(parent.children) + 1}", 80)
-    return child_of(parent, new_run_id(), request.task, name, agent.model_copy(update=inherited), policy, limits)
+    return subagent_of(parent, new_run_id(), request.task, name, agent.model_copy(update=inherited), policy, limits)
 
 
 def _matching_none(globs: Sequence[str], tools: Sequence[str]) -> list[str]:

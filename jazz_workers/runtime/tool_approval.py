@@ -50,6 +50,7 @@ def ask(
     *,
     is_question: bool = False,
     parameters: dict[str, Any] | None = None,
+    expires_in_ms: int | None = None,
 ) -> Plan:
     """Plan to put a call or a question to a person."""
     if len(shown.encode(errors="replace")) > MAX_RESULT_BYTES:
@@ -60,7 +61,7 @@ def ask(
         name=state.call.name,
         arguments=state.filled_arguments or state.arguments,
         proposal=proposal.model_copy(update={"preview": settings.redact(shown)}),
-        expires_in_ms=settings.file.approvals.expire_after_ms,
+        expires_in_ms=expires_in_ms or settings.file.approvals.expire_after_ms,
         is_question=is_question,
         parameters=parameters,
     )

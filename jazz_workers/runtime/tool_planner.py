@@ -122,7 +122,7 @@ class ToolPlanner:
             return Plan((advised,))
         proposal = as_hooks_demand(state, advised)
         first_key = self._run.unknown_keys.get(state.signature) if self._run.unknown_keys else None
-        if first_key and not (proposal.ask or proposal.blocked):
+        if first_key and not (proposal.ask or proposal.blocked or created.agent.is_flow):  # A flow means its repeat.
             proposal = proposal.model_copy(update={"ask": "confirm", "reason": "this call may already have happened"})
 
         if waits := await gate(self._services, self._run, self._step, proposal):

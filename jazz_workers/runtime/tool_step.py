@@ -18,12 +18,13 @@ from jazz_workers.core.run.state import RunState
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import cap_result, suggestion
 from jazz_workers.errors import ToolError
-from jazz_workers.runtime.hooks import ask_hooks, canonical
+from jazz_workers.runtime.hooks import ask_hooks
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.settling import Unsettled, ask_check
 from jazz_workers.runtime.steps import Plan, StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
+from jazz_workers.tools.framework.canonical_json import canonical
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Defer, Returned, invoke, parse_arguments
 from jazz_workers.tools.framework.signature import Signature
@@ -59,7 +60,7 @@ class ToolStep:
         offered = self._run.tool_names
         if offered is not None and name not in offered:
             raise ToolError(f"there is no tool named {name!r}{suggestion(name, offered)}")
-        self.tool = await self._toolbox.find(name)
+        self.tool = await self._find_tool(name)
         self.arguments = await parse_arguments(self.tool, self.state.filled_arguments or self.state.arguments)
         self._is_bound = True
         if not self.tool.is_built_in:
@@ -156,6 +157,9 @@ class ToolStep:
         )
         return StepResult(entry, {call.id: kept} if entry.has_body else {})
 
+    async def _find_tool(self, name: str) -> Tool[..., Any]:
+        return await self._toolbox.find(name)
+
     async def _after_hooks(self, returned: Returned) -> Returned:
         if not self.code.has_hooks("after_tool"):
             return returned
@@ -201,12 +205,8 @@ class ToolStep:
                 await report_late(services, self.ctx.run_id, await self.reviewed(late))
 
         services = self._services
-        waiter = asyncio.create_task(await_result())
-        services.abandoned.add(waiter)
-        waiter.add_done_callback(services.abandoned.discard)
         log.warning("tool call abandoned: run=%s tool=%s", self.ctx.run_id, self._call.name)
-        if len(services.abandoned) > services.settings.file.worker.max_abandoned_calls:
-            services.give_up(f"{len(services.abandoned)} tool calls have not returned, and only an exit ends a thread")
+        services.abandon(asyncio.create_task(await_result()))
 
 
 async def report_late(services: Services, run_id: str, result: StepResult) -> None:

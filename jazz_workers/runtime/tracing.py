@@ -65,7 +65,7 @@ class Tracer:
                 }
                 self._emit(
                     run,
-                    "invoke_agent",
+                    "invoke_workflow" if run.created.agent.is_flow else "invoke_agent",
                     name,
                     (run.created_ms, at_ms),
                     {"gen_ai.agent.name": name},
@@ -120,7 +120,7 @@ class Tracer:
         call_id: str = "",
     ) -> None:
         created = run.created
-        is_the_runs = operation == "invoke_agent"
+        is_the_runs = operation.startswith("invoke_")
         known = known | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": created.conversation_id}
         known |= {"jazz.run.id": created.run_id, "error.type": error, **(content if self._with_content else {})}
         # A run that is resumed ends more than once. Its steps and children all hang from its first span.

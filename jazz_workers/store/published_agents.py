@@ -1,4 +1,4 @@
-"""The agents that workers' plugins define, so that a client can name one without importing it.
+"""The agents and flows that workers' plugins define, so that a client can name one without importing it.
 
 A worker that starts replaces what was there. One that is running only keeps its names alive, so that in a rolling
 deploy the old code does not come back. A name that no worker has had for a week is forgotten.
@@ -16,13 +16,15 @@ KEEP_MS = 7 * 86_400_000
 
 
 async def publish(db: Database, agents: Collection[PublishedAgent], *, replace: bool) -> None:
-    texts = {agent.name: agent.model_dump_json() for agent in agents}
-    await db.script(Publish(agents=texts, replace=replace, keep_ms=KEEP_MS))
+    flows = {each.name: each.model_dump_json() for each in agents if each.input_schema is not None}
+    others = {each.name: each.model_dump_json() for each in agents if each.input_schema is None}
+    await db.script(Publish(are_flows=False, agents=others, replace=replace, keep_ms=KEEP_MS))
+    await db.script(Publish(are_flows=True, agents=flows, replace=replace, keep_ms=KEEP_MS))
 
 
-async def find(db: Database, name: str | None = None) -> dict[str, AgentDefinition]:
-    """Return the agent with this name. Without a name, or if there is no such agent, return all of them."""
-    table = db.key(Key.published)
+async def find(db: Database, name: str | None = None, *, flows: bool = False) -> dict[str, AgentDefinition]:
+    """Return the agent or the flow with this name. Without a name, or if there is none such, return all of them."""
+    table = db.key(Key.published_flows if flows else Key.published)
     named = await db.read("HGET", table, name.encode(errors="replace")) if name else None
     texts: Sequence[bytes] = [named] if named else await db.read("HVALS", table)
     return {agent.name: agent for agent in sorted(map(_definition, texts), key=lambda agent: agent.name)}

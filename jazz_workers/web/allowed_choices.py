@@ -46,6 +46,15 @@ class Allowed:
         name = _among("agent", wanted or next(iter(offered), GENERAL), offered)
         return str(agent_files(self._settings, _NO_WORKSPACE).get(name, name))
 
+    def has_flow(self, name: str) -> bool:
+        """Without a list, a server that caps the policy offers no flow, since a flow's calls need no approval."""
+        if self._section.flows is None:
+            return self._section.max_approval_policy == "high-risk"
+        return name in map(str.lower, self._section.flows)
+
+    def flow(self, wanted: str, published: list[str]) -> str:
+        return _among("flow", wanted, list(filter(self.has_flow, published)))
+
     def model(self, wanted: str | None) -> str | None:
         return None if wanted is None else _among("model", wanted, self.choices({}).models)
 

@@ -23,7 +23,7 @@ from jazz_workers.web.allowed_choices import Allowed
 from jazz_workers.web.auth import Guard, token_in
 from jazz_workers.web.failures import failure, handle_error
 from jazz_workers.web.request_bodies import Failure
-from jazz_workers.web.routes import approvals, conversations, fleet, monitoring, reminders, runs
+from jazz_workers.web.routes import approvals, conversations, fleet, flows, monitoring, reminders, runs
 
 CONSOLE = Path(__file__).with_name("console")
 
@@ -63,6 +63,7 @@ def _api(client: AsyncClient, allowed: Allowed) -> APIRouter:
         responses={"4XX": any_failure, 503: any_failure},
     )
     v1.include_router(runs.routes(client, allowed))
+    v1.include_router(flows.routes(client, allowed))
     v1.include_router(conversations.routes(client))
     v1.include_router(approvals.routes(client))
     v1.include_router(fleet.routes(client, allowed))

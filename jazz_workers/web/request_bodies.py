@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 
 from jazz_workers.config import option_kinds as kinds
-from jazz_workers.config.run_options import ForkOptions, LimitOptions, SubmitOptions
+from jazz_workers.config.run_options import FlowOptions, ForkOptions, LimitOptions, SubmitOptions
 from jazz_workers.core.journal.entries import OPERATOR, Metadata
 
 Principal = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.@/+=-][A-Za-z0-9_.:@/+=-]{0,127}$")]
@@ -22,6 +22,10 @@ class Body(BaseModel):
 
 class Acting(Body):
     principal: Principal = OPERATOR
+
+
+class Cancelling(Acting):
+    force: bool = False
 
 
 class Erasing(Body):
@@ -70,8 +74,8 @@ def _type_of(kind: kinds.Kind) -> Any:
 def _with_options(base: type[Body], keywords: type) -> type[Body]:
     """Extend a body with a field for each run option of a `TypedDict` that it does not have yet."""
     fields: dict[str, Any] = {}
-    for name, option in kinds.declared(keywords).items():
-        if option.over_http and name not in base.model_fields:
+    for name, option in kinds.declared(SubmitOptions).items():
+        if name in keywords.__annotations__ and option.over_http and name not in base.model_fields:
             annotation = _type_of(option.kind)
             fields[name] = (bool, False) if annotation is bool else (annotation | None, None)
     return create_model(f"{base.__name__}With{keywords.__name__}", __base__=base, **fields)
@@ -94,8 +98,10 @@ class _Prompting(_ForkFields, Acting):
 
 if TYPE_CHECKING:
     _SubmitFields = _Prompting
+    _FlowFields = Acting
 else:
     _SubmitFields = _with_options(_Prompting, SubmitOptions)
+    _FlowFields = _with_options(Acting, FlowOptions)
 
 
 class Limits(_LimitFields):
@@ -108,6 +114,10 @@ class Forking(_ForkFields):
 
 class NewRun(_SubmitFields):
     detach: Annotated[bool, Field(description="It has no effect: the reply never waits for the run.")] = True
+
+
+class NewFlow(_FlowFields):
+    input: Annotated[dict[str, Any], Field(description="The flow's parameters by name.")] = Field(default_factory=dict)
 
 
 class NewReminder(Acting):

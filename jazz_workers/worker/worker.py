@@ -69,7 +69,8 @@ class Worker:
         strict = settings.file.durability == "strict"
         db = Database(address, settings.namespace, send_hints, strict=strict)
         code = load_code(settings)
-        self._of_plugins = [agent.definition.published for agent in code.agents.values() if agent.definition.published]
+        defined = (*code.agents.values(), *code.flows.values())
+        self._of_plugins = [each.definition.published for each in defined if each.definition.published]
         self._lifespans = Lifespans()
         self._services = Services(
             name=identity.name,
@@ -237,6 +238,7 @@ class Worker:
     async def _tick_forever(self) -> NoReturn:
         while True:
             self._tick()
+            self._services.parked_flows.tidy()
             await asyncio.sleep(TICK_EVERY_S)
 
     def _track(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

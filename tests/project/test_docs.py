@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 import typer.main
 
+from jazz_workers import Client
 from jazz_workers.cli import build_app
 from jazz_workers.config.agent_file import FrontMatter, read_agent_file
 from jazz_workers.config.jazz_toml import ConfigFile, read_config
@@ -122,6 +123,14 @@ def test_the_first_scripts_run_with_no_redis_and_no_worker(solo, model, page, sc
     command = [sys.executable, "-c", blocks(page, "python")[0]]
     done = subprocess.run(command, env=solo.env, cwd=solo.workspace, capture_output=True, text=True, timeout=120)
     assert (done.stdout.strip(), done.stderr) == (printed, "")
+
+
+def test_the_example_of_a_flow_runs(fleet, model, capsys):
+    model.script = ['{"cents": 100}']
+    defined = {"texts": ["one", "two"], "Client": lambda: Client(env=fleet.env)}
+    for example in blocks("docs/flows.md", "python"):
+        exec(example, defined)
+    assert capsys.readouterr().out == "120 of 200 cents were paid.\n"
 
 
 def test_the_client_example_runs_on_a_fleet(fleet, monkeypatch, capsys):

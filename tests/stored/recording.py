@@ -62,13 +62,15 @@ def record(fleet, model):
 
     runs = {}
     model.script = lambda request: Reply(delay=3600) if request.prompt == "in a model call" else script(request)
-    fleet.configure(limits={"charge": 1})
+    fleet.configure(limits={"charge": 1}, plugins=[*fleet.plugins, "support.order_flows"])
     fleet.add_agent("keeper", "Keep going.", tools=TOOLS, memory=True)
     [worker] = fleet.start_workers()
     start("granted", "approval", approval_policy="read-only", conversation="trusting")
     fleet.client.approve(fleet.pending()[0].id, always=True)
     for run in (runs["granted"], start("long result", deliver="line:1"), start("compacted", conversation="long")):
         assert run.result(60).ok
+    runs["flow"] = fleet.client.start("order", workspace=fleet.workspace)
+    fleet.await_parked(runs["flow"], "signal")
     start("failed", max_iterations=1).result(60)
     start("has a child", "children", max_cost_usd=1)
     start("asks a question", "answer", conversation="busy")

@@ -43,7 +43,8 @@ def test_a_recorded_fleet_shows_what_it_showed_then(fleet, recorded):
     runs = {name: client.get(run["id"]) for name, run in recorded.items()}
     assert [name for name, run in runs.items() if not holds(run.info().as_json(), recorded[name]["shown"])] == []
     assert {run.summary().status for run in runs.values()} == set(get_args(Status))
-    assert {run.summary().waiting_for for run in runs.values()} == {None, *get_args(WaitingFor)}
+    since_format_2 = set() if "flow" in runs else {"signal"}
+    assert {run.summary().waiting_for for run in runs.values()} | since_format_2 == {None, *get_args(WaitingFor)}
     assert [grant.key for grant in client.grants("trusting")] == ["charge"] and client.timezone() == "Asia/Tokyo"
     assert "long " * 8000 in fleet.cli("runs", "export", runs["long result"].id).stdout
 
@@ -57,7 +58,7 @@ def test_every_recorded_run_finishes(fleet, model, recorded):
         # After Redis has started, a silent worker has one lease in which to return. The real fleet waits that out.
         [lease] = fleet.store[Key.workers].zrange(0, -1)
         fleet.store[Key.worker, lease].hset("lease_ms", 1)
-    fleet.configure(limits={"charge": 1})
+    fleet.configure(limits={"charge": 1}, plugins=[*fleet.plugins, "support.order_flows"])
     fleet.add_agent("keeper", "Keep going.", tools=["say"])
     fleet.release("repeated")
     fleet.start_workers()
@@ -65,6 +66,8 @@ def test_every_recorded_run_finishes(fleet, model, recorded):
     runs["asks a question"].answer("The left one")
     runs["failed"].resume(max_iterations=5)
     runs["cancelled"].resume()
+    if "flow" in runs:
+        runs["flow"].signal("paid")
     again = fleet.submit("again", agent="keeper", conversation="long")
 
     results = {name: run.result(60) for name, run in runs.items()}
@@ -73,7 +76,12 @@ def test_every_recorded_run_finishes(fleet, model, recorded):
     assert "The left one" in results["asks a question"].answer and results["in a model call"].cost_estimated
     assert [call.outcome for call in results["in a side effect"].tool_calls] == ["unknown"]
     assert results["has a child"].cost_usd > results["has a child"].own_cost_usd
-    assert sorted(fleet.labels()) == ["approved", "decided", "patient", "repeated"]
+    assert sorted(label for label in fleet.labels() if not label.startswith("receipt")) == [
+        "approved",
+        "decided",
+        "patient",
+        "repeated",
+    ]
     assert again.result(60).ok and any("A summary of the work." in str(r.messages) for r in model.requests)
     assert [letter["kind"] for letter in fleet.store.letters(1)] == ["ended", "ended"]
     wait_until(lambda: [run for run in client.runs("succeeded") if run.title == "scheduled"], "the schedule")

@@ -36,10 +36,20 @@ def die_if_planned(when, position):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+def count_commit():
+    """Return the number of this commit among those of all runs and workers."""
+    with (folder() / "commits").open("ab", buffering=0) as commits:
+        commits.write(b".")
+        return commits.tell()
+
+
 async def commit_or_die(self, fence, *args, commit=JournalStore.commit, **kwargs):
+    number = count_commit()
     die_if_planned("before", fence.position)
+    die_if_planned("before", f"commit-{number}")
     receipt = await commit(self, fence, *args, **kwargs)
     die_if_planned("after", fence.position)
+    die_if_planned("after", f"commit-{number}")
     if "ToolStarted" in repr(args) and takes("freeze-after-an-intent"):
         os.kill(os.getpid(), signal.SIGSTOP)
     return receipt

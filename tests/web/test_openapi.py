@@ -23,5 +23,5 @@ def test_schemathesis_finds_no_server_error(fleet, api):
     command = [*SCHEMATHESIS, "run", f"{http.base_url}/openapi.json", *flags]
     done = subprocess.run(command, cwd=fleet.root, capture_output=True, text=True, timeout=220)
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 28\n" in done.stdout, done.stdout[-6000:]
+    assert "Tested: 32\n" in done.stdout, done.stdout[-6000:]
     assert "Traceback" not in fleet.processes["serve"].log

@@ -7,24 +7,12 @@ from jazz_workers.store.redis.keys import Key
 from jazz_workers.store.schedules.schedule_store import Schedules
 from jazz_workers.testing import Reply, call, wait_until
 
-from support.workflows import write_workflow
-
-HOUR_MS = 3_600_000
+from support.workflows import HOUR_MS, make_due, write_workflow
 
 
 def schedule(fleet, keys="", name="tick"):
     write_workflow(fleet.home, name, f"---\nschedule: every 1h\n{keys}\n---\nTick after {{schedule.lastRunAt}}.")
     assert fleet.cli("workflows", "schedule", name).returncode == 0
-
-
-def make_due(fleet, hours_ago=0, name="tick"):
-    """Move the schedule's next time back, as if it had been due for that long. Returns that time."""
-    due = round(fleet.store.server.time()[0] * 1000 - hours_ago * HOUR_MS)
-    together = fleet.store.server.pipeline()
-    together.hset(fleet.store[Key.schedule, name].name, "next_at", due)
-    together.zadd(fleet.store[Key.due, "default"].name, {f"schedule:{name}": due})
-    together.execute()
-    return due
 
 
 def history(fleet, rows):

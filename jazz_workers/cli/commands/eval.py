@@ -40,7 +40,7 @@ def evaluate(
 
     from jazz_workers.cli.ui.eval_report import print_report, progress_bar
     from jazz_workers.client.async_client import AsyncClient
-    from jazz_workers.client.validation import check_options
+    from jazz_workers.config.option_models import check_options
     from jazz_workers.config.run_options import SubmitOptions
     from jazz_workers.evals.files import save
     from jazz_workers.evals.plan import begin_or_continue

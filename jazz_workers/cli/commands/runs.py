@@ -119,11 +119,15 @@ def events(
 
 
 @app.command()
-def cancel(run_id: flags.RunId, as_json: output.Json = False) -> None:
+def cancel(
+    run_id: flags.RunId,
+    force: Annotated[bool, Option("--force", help="Do not let a flow run its finally blocks.")] = False,
+    as_json: output.Json = False,
+) -> None:
     """Cancel a run. Its running tools are told to stop."""
 
     async def cancel_it(_: "AsyncClient", run: "AsyncRun") -> None:
-        await run.cancel()
+        await run.cancel(force=force)
         with contextlib.suppress(WaitTimeout):
             await run.result(CANCEL_PATIENCE_S)
         info = await run.info()
@@ -187,6 +191,28 @@ def steer(run_id: flags.RunId, text: Annotated[str, Argument(metavar="TEXT")], a
             output.notice("the model gets the message only after the run's pending approvals are decided")
 
     with_run(run_id, steer_it)
+
+
+@app.command()
+def signal(
+    run_id: flags.RunId,
+    name: Annotated[str, Argument(metavar="NAME")],
+    payload: Annotated[str, Argument(metavar="[JSON]", help="The payload, or @FILE.")] = "null",
+    key: Annotated[str | None, Option(metavar="K", help="Signals with the same name and key count as one.")] = None,
+    by_key: Annotated[bool, Option("--by-key", help="ID is the idempotency key that the run was given.")] = False,
+    principal: Annotated[str, Option(metavar="P", help="Whose key that is.")] = "operator",
+    as_json: output.Json = False,
+) -> None:
+    """Send a run a signal. It is kept until the run waits for it."""
+    value = flags.read_json_or_file("the payload", payload)
+
+    async def signal_it(client: "AsyncClient") -> None:
+        run = await (client.get(key=run_id, principal=principal) if by_key else client.get(run_id))
+        await run.signal(name, value, key=key)
+        if as_json:
+            output.print_json((await run.summary()).as_json())
+
+    with_client(signal_it)
 
 
 @app.command()

@@ -17,6 +17,7 @@ EVENT_KINDS = {
     "usage": {"model_replied", "model_lost", "summarized", "judged"},
     "approval": {"approval_asked", "approval_decided", "verdict"},
     "subagent": {"child_spawned", "child_ended", "child_resumed", "handed_off"},
+    "flow": {"flow_defined", "step_began", "step_ended", "step_dropped", "restarted", "signalled"},
     "context": {
         "summary_asked",
         "compaction_started",

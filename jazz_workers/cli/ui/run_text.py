@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from jazz_workers.client.narrator import call_of
 from jazz_workers.core.api_models import Approval, ContextUse, Delivery, RunInfo, RunSummary
 from jazz_workers.core.billing.money import dollars
-from jazz_workers.core.labels import cost_of, count, status_of, totals_of
+from jazz_workers.core.labels import cost_of, count, items_of, status_of, totals_of
 from jazz_workers.core.text import excerpt
 
 
@@ -36,12 +36,13 @@ def format_run(run: RunInfo, descendants: Sequence[RunSummary], ahead: Sequence[
         "error": run.error,
         "refused": run.refusal,
         "task": run.title,
-        "agent": f"{run.agent} on {run.model}" if run.model else run.agent,
+        "flow" if run.is_flow else "agent": f"{run.agent} on {run.model}" if run.model else run.agent,
         "parent": run.parent_id,
         "in": run.conversation_id and f"the conversation {run.conversation_id}",
         "workspace": run.workspace,
         "started": f"{run.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
         "starts": run.starts_at and f"{run.starts_at.astimezone():%Y-%m-%d %H:%M:%S}",
+        "children": run.items and items_of(run.items),
         "used": totals_of(run),
         "recoveries": run.recoveries,
         "delivery": run.delivery and _delivery_of(run.delivery),

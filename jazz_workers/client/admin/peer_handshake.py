@@ -15,9 +15,10 @@ from urllib.parse import urlsplit
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import session_of
-from jazz_workers.client.validation import check_options, find_workspace
+from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import check_agent
 from jazz_workers.config.field_types import check_url
+from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.billing.money import to_nanousd

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 from zoneinfo import ZoneInfo
 
 from jazz_workers.client.async_client import AsyncClient
@@ -12,7 +13,7 @@ from jazz_workers.client.connection import Connection, connection_of, session_of
 from jazz_workers.client.session import Session
 from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import agent_files
-from jazz_workers.config.run_options import SubmitOptions
+from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.workflows import Workflow, find_workflows
 from jazz_workers.core.api_models import Report, RunSummary, moment
@@ -62,6 +63,11 @@ async def build_workflow_run(
     address = next((target for target in own.deliver if ":" in target), None)
     for other in set(own.deliver) - {address}:
         log.warning("%s: nothing is sent to %r, since deliver takes one SERVICE:CHAT", workflow.path, other)
+    if own.flow:
+        for_flow = {**own.as_keywords(), "workspace": workspace, "deliver": address}
+        for_flow["on_approval"] = on_approval or own.on_approval or "wait"
+        created, arrival = await connection.build_flow(own.flow, own.input, cast(FlowOptions, for_flow))
+        return created, replace(arrival, workflow=workflow.name)
     # Jazz calls its built-in agent `default`.
     is_built_in = own.agent == "default" and own.agent not in agent_files(connection.settings, workspace)
     options: SubmitOptions = {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.run.children import strictest_sandbox
 
 MAX_HANDOFFS = 20  # in one run
 
@@ -34,9 +35,3 @@ def successor(own: e.Agent, target: e.Agent) -> e.Agent:
         "agent_objects": tuple(dict.fromkeys([*own.agent_objects, *target.agent_objects])),
     }
     return target.model_copy(update=kept | strictest_sandbox(own, target))
-
-
-def strictest_sandbox(*agents: e.Agent) -> dict[str, bool]:
-    """Return the fields that confine an agent's commands as much as those of any of these."""
-    confined = [agent for agent in agents if agent.sandbox]
-    return {"sandbox": bool(confined), "sandbox_network": all(agent.sandbox_network for agent in confined)}

@@ -1,14 +1,12 @@
-"""What one run takes from another: a conversation's past, a fork's history, and a child's rights."""
+"""What one run takes from another: a conversation's past, and a fork's history."""
 
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from jazz_workers.core.agent.handoffs import strictest_sandbox
 from jazz_workers.core.agent.hook_state import LEFT_OUT
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.transcript import Item, Note, Transcript
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.run.approval_policy import RISKS, Risk
 from jazz_workers.core.run.calls import cut_short
 from jazz_workers.errors import InputError
 
@@ -84,36 +82,4 @@ def fork_of(then: AgentState, unknown_keys: dict[str, str]) -> e.Forked:
         cut=cut,
         clips=transcript.clips,
         unknown_keys=unknown_keys,
-    )
-
-
-def child_of(
-    parent: AgentState, run_id: str, task: str, name: str, agent: e.Agent, policy: Risk | None, limits: e.RunLimits
-) -> e.Created:
-    """Describe a child run. It has no more rights or time than its parent, and the store holds it to its budgets."""
-    own = parent.created
-    if parent.limits.timeout_ms:
-        left_ms = max(1, parent.limits.timeout_ms - parent.worked_ms)
-        limits = limits.model_copy(update={"timeout_ms": min(left_ms, limits.timeout_ms or left_ms)})
-    names = {hook.name for hook in agent.hooks}
-    inherited = [hook.model_copy(update={"is_inherited": True}) for hook in own.agent.hooks if hook.name not in names]
-    rights = {"allow": own.agent.allow, "hooks": (*agent.hooks, *inherited), "handoffs": ()}
-    agent = agent.model_copy(update=rights | strictest_sandbox(own.agent, agent))
-    return own.model_copy(
-        update={
-            "run_id": run_id,
-            "parent_id": own.run_id,
-            "ancestors": (*own.ancestors, own.run_id),
-            "name": name,
-            "prompt": task,
-            "agent": agent,
-            "model_settings": own.model_settings if agent.name == own.agent.name else {},
-            "format": e.FORMAT if agent.needs_format_2 else own.format,
-            "policy": min(own.policy, policy or own.policy, key=RISKS.index),
-            "limits": limits,
-            "stream": False,
-            "images": (),
-            "run_kind": None,
-            "unknown_keys": dict(parent.unknown_keys),
-        }
     )

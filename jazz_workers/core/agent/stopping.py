@@ -12,7 +12,7 @@ def reason_to_end(run: AgentState, now_ms: int) -> e.Ended | None:
     if run.stopping:
         return run.stopping
     if (answer := answer_of(run)) is not None and not run.jobs.running:
-        return e.Ended(status="succeeded", answer=answer)
+        return e.Ended(status="succeeded", answer=answer, is_json=run.created.agent.output_schema is not None)
     if run.cancel:
         return cancellation(run)
     if refusal := run.hooks.refusal:

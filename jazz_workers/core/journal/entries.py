@@ -31,9 +31,11 @@ DROP = "drop"  # the verdict of a ruling on something that the model can do with
 
 Status = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 Ending = Literal["succeeded", "failed", "cancelled"]
-WaitingFor = Literal["approval", "answer", "children", "timer", "limit", "conversation"]
+WaitingFor = Literal["approval", "answer", "children", "signal", "timer", "limit", "conversation"]
 #: `unknown` means that the call started and may have had its effect. `skipped` means that it had none.
 Outcome = Literal["ok", "error", "declined", "skipped", "unknown"]
+StepKind = Literal["call", "run", "map", "ask", "sleep", "wait_for", "now", "uuid"]
+StepOutcome = Outcome | Literal["timeout"]
 Decision = Literal["approved", "denied", "answered", "expired"]
 #: Which results give way to a pointer: those older than the live cycles, or those that the advisor finds needless.
 Offloading = Literal["age", "relevance"]
@@ -101,6 +103,10 @@ class Agent(StoredValue):
     agent_objects: tuple[str, ...] = added_in_format_2(())
     #: Whether a function has yet to give the text that goes before `instructions`.
     computes_instructions: bool = added_in_format_2(False)
+    #: Whether this names a flow. Of the other fields, only its queue, its hooks and its sandbox then count.
+    is_flow: bool = added_in_format_2(False)
+    #: The flow was started by name before any worker had published it, so only that name is known.
+    is_provisional: bool = added_in_format_2(False)
 
     @property
     def needs_format_2(self) -> bool:
@@ -166,12 +172,13 @@ class Created(StoredValue):
     on_approval: OnApproval = "deny"
     approvers: tuple[str, ...] = (OPERATOR,)
     ancestors: tuple[str, ...] = ()  # the root first
+    flows_above: int = added_in_format_2(0)  # how many of those are flows
     name: str | None = None  # what its parent calls a child
     unknown_keys: dict[str, str] = Field(default_factory=dict)  # its parent's, as they were when it began
     deliver: str | None = None  # SERVICE:CHAT, where its family's approvals and its ending also go
     images: tuple[Image, ...] = ()
-    #: Set for a run that asks no model. A reminder's prompt is its answer, and a command's prompt is its one call.
-    run_kind: Annotated[Literal["reminder", "command"] | None, stored_as("errand")] = None
+    #: Set for a run that asks no model. Its prompt is then a reminder's text, a command, or a flow's input as JSON.
+    run_kind: Annotated[Literal["reminder", "command", "flow"] | None, stored_as("errand")] = None
     wakes: int = 0  # how many wake triggers in a row led to it
     metadata: Metadata = added_in_format_2({})
     context: str | None = None  # JSON for tools and hooks, which the model never sees
@@ -295,6 +302,8 @@ class ToolResult(StoredValue):
     is_settled: bool = added_in_format_2(False)  # the call was interrupted, and this is what its tool's `check` found
     #: What the `after_tool` hooks did to it, if anything. What they were given is not stored.
     by_hook: ByHook | None = None
+    is_json: bool = added_in_format_2(False)  # the text is the value that a tool has returned to a flow
+    takes_signal: str | None = None  # the name whose oldest signal this result is
 
 
 class ToolFinished(ToolResult):
@@ -317,6 +326,7 @@ class ToolPaused(StoredValue):
     for_ms: int
     note: str = ""
     is_sleep: bool = False  # which a user's message ends
+    signal: str | None = None  # the name of the signal that ends it
 
 
 class ApprovalAsked(StoredValue):
@@ -384,6 +394,9 @@ class ChildSpawned(StoredValue):
     child_id: str
     name: str
     is_job: bool = False  # the call does not wait for it
+    #: These two are set for the child of a flow: its place in its step, and how many of the step's may run at once.
+    item: int | None = None
+    concurrency: int | None = None
 
 
 class InterimAnswer(StoredValue):
@@ -394,11 +407,73 @@ class InterimAnswer(StoredValue):
 
 
 class ChildResumed(StoredValue):
-    """A child that a shared budget had stopped goes on. It is resumed in the same commit."""
+    """A flow's failed child goes on, or a sub-agent that a shared budget had stopped. This commit resumes it."""
 
     kind: Literal["child_resumed"] = "child_resumed"
     call_id: str
     child_id: str
+    item: int | None = None  # as in `ChildSpawned`
+    limits: RunLimits | None = None  # None leaves them as they were
+
+
+class FlowDefined(StoredValue):
+    """A worker gives a flow that was started by its name alone the hooks, the policy and the limits that it has."""
+
+    kind: Literal["flow_defined"] = "flow_defined"
+    agent: Agent
+    policy: Risk
+    limits: RunLimits
+
+
+class StepBegan(StoredValue):
+    """A flow's code has asked for a step that is not in the journal yet. The id is derived from what the step is."""
+
+    kind: Literal["step_began"] = "step_began"
+    call_id: str
+    step: StepKind
+    name: str = ""  # of the tool, the agent, the flow or the signal
+    arguments: str = "{}"
+    count: int = 0  # of the children that it is to have
+    for_ms: int | None = None  # how long it sleeps, or waits at most
+    value: str | None = None  # of `now` or `uuid`, which end as they begin
+    #: Whether a deploy has put it before side effects that had already happened.
+    is_inserted: bool = False
+
+
+class StepEnded(StoredValue):
+    """A flow's sleep, question or wait for a signal is over. Its other steps end with their results or children."""
+
+    kind: Literal["step_ended"] = "step_ended"
+    call_id: str
+    outcome: StepOutcome = "ok"
+    text: str = ""
+    takes_signal: str | None = None  # the name whose oldest signal is the step's value
+
+
+class StepDropped(StoredValue):
+    """A flow's code no longer awaits a step. Its approval is withdrawn, and its children are cancelled."""
+
+    kind: Literal["step_dropped"] = "step_dropped"
+    call_id: str
+    approval_id: str | None = None
+    child_ids: tuple[str, ...] = ()
+
+
+class Restarted(StoredValue):
+    """A flow begins again with new input, and with none of its steps."""
+
+    kind: Literal["restarted"] = "restarted"
+    input: str
+
+
+class Signalled(StoredValue):
+    """A signal, which is kept until the run waits for its name. It comes through the inbox."""
+
+    kind: Literal["signalled"] = "signalled"
+    name: str
+    payload: str  # JSON
+    key: str | None = None
+    principal: str
 
 
 class Steered(StoredValue):
@@ -576,6 +651,7 @@ class CancelRequested(StoredValue):
 
     kind: Literal["cancel_requested"] = "cancel_requested"
     principal: str
+    is_forced: bool = added_in_format_2(False)  # a flow's `finally` blocks are not to run
 
 
 class WorkerLost(StoredValue):
@@ -625,6 +701,7 @@ class Ended(StoredValue):
     kind: Literal["ended"] = "ended"
     status: Ending
     answer: str | None = None
+    is_json: bool = added_in_format_2(False)  # the answer is a typed one
     error: str | None = None
     error_code: str | None = None
     budget_of: str | None = None  # the account whose budget stopped it
@@ -650,6 +727,7 @@ class ChildEnded(StoredValue):
     child_id: str
     ending: Ended
     principal: str
+    totals: dict[str, str] = added_in_format_2({})  # for a flow: those fields of the child's hash that make its summary
 
 
 class Resumed(StoredValue):
@@ -679,6 +757,12 @@ Entry = (
     | ChildSpawned
     | ChildEnded
     | ChildResumed
+    | FlowDefined
+    | StepBegan
+    | StepEnded
+    | StepDropped
+    | Restarted
+    | Signalled
     | Steered
     | Offered
     | Redirected

@@ -116,6 +116,20 @@ def _data(entry: e.Entry) -> dict[str, Any]:
             return {"id": entry.call_id, "childId": entry.child_id}
         case e.ChildEnded():
             return {"childId": entry.child_id, "status": entry.ending.status}
+        case e.FlowDefined():
+            return {"approvalPolicy": entry.policy}
+        case e.StepBegan():
+            what = {"step": entry.step, "name": entry.name, "arguments": json.loads(entry.arguments)}
+            return {"id": entry.call_id, **what, "count": entry.count, "forMs": entry.for_ms, "value": entry.value}
+        case e.StepEnded():
+            return {"id": entry.call_id, "outcome": entry.outcome}
+        case e.StepDropped():
+            return {"id": entry.call_id}
+        case e.Restarted():
+            return {"input": json.loads(entry.input)}
+        case e.Signalled():
+            payload = json.loads(entry.payload)
+            return {"name": entry.name, "payload": payload, "key": entry.key, "principal": entry.principal}
         case e.Steered():
             return {"text": entry.text, "principal": entry.principal}
         case e.Redirected():

@@ -183,6 +183,40 @@ class ChildEnded(Fields):
     status: e.Ending
 
 
+class FlowDefined(Fields):
+    approval_policy: Risk
+
+
+class StepBegan(Fields):
+    id: str
+    step: e.StepKind
+    name: str
+    arguments: dict[str, Any]
+    count: int
+    for_ms: int | None
+    value: str | None
+
+
+class StepEnded(Fields):
+    id: str
+    outcome: e.StepOutcome
+
+
+class StepDropped(Fields):
+    id: str
+
+
+class Restarted(Fields):
+    input: dict[str, Any]
+
+
+class Signalled(Fields):
+    name: str
+    payload: Any
+    key: str | None
+    principal: str
+
+
 class Steered(Fields):
     text: str
     principal: str

@@ -14,7 +14,7 @@ from jazz_workers.core.run.state import RunState
 MAX_PARALLEL_CALLS = 10
 MAX_PAUSE_IN_PLACE_MS = 3000
 MAX_LINE_WAIT_IN_PLACE_MS = 1000
-_BY_URGENCY: tuple[e.WaitingFor, ...] = ("approval", "answer", "children", "timer")
+_BY_URGENCY: tuple[e.WaitingFor, ...] = ("approval", "answer", "children", "signal", "timer")
 
 Leaving = Literal["drain", "time_slice"]
 
@@ -89,7 +89,10 @@ def wait_in_line(run: RunState, moment: Moment, until_ms: int | None = None) -> 
 
 def park_for_calls(run: RunState, now_ms: int) -> e.Parked | None:
     calls = run.open_calls
-    return park(run, {call.waiting_for for call in calls}, first_pause_end(run, calls, now_ms))
+    awaited = {call.waiting_for for call in calls}
+    if any(call.pauses and call.pauses[-1].signal for call in calls):
+        awaited.add("signal")
+    return park(run, awaited, first_pause_end(run, calls, now_ms))
 
 
 def park(run: RunState, awaited: Collection[e.WaitingFor | None], until_ms: int | None) -> e.Parked | None:
@@ -113,7 +116,8 @@ def earliest(*times_ms: int | None) -> int | None:
 def _is_paused(run: RunState, call: CallState, now_ms: int) -> bool:
     if now_ms >= (call.paused_until_ms or 0):
         return False
-    is_woken = call.pauses[-1].is_sleep and run.user_waits
+    pause = call.pauses[-1]
+    is_woken = (pause.is_sleep and run.user_waits) or pause.signal in run.signals.waiting
     return not is_woken
 
 

@@ -13,7 +13,7 @@ FOLDER_TOOLS = frozenset(
 
 
 class Need(NamedTuple):
-    kind: Literal["tool", "hook", "agent"]
+    kind: Literal["tool", "hook", "agent", "flow"]
     name: str
     agent: str  # whose `Agent` object may bring it
 
@@ -23,6 +23,7 @@ def code_needed_by(agent: e.Agent) -> list[Need]:
         *(Need("tool", name, agent.name) for name in agent.tool_objects),
         *(Need("hook", hook.name, hook.agent) for hook in agent.hooks),
         *(Need("agent", name, name) for name in agent.agent_objects),
+        *([Need("flow", agent.name, agent.name)] if agent.is_flow else []),
     ]
 
 

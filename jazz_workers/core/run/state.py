@@ -9,6 +9,7 @@ from typing import Self
 
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.calls import CallState, cut_short
+from jazz_workers.core.run.signals import Signals
 
 ANY_STEP = "any step"
 
@@ -26,6 +27,7 @@ class RunState:
     calls: dict[str, CallState] = field(default_factory=dict)
     unknown_keys: dict[str, str] = field(default_factory=dict)  # signature → key, of calls with an unknown outcome
     children: list[str] = field(default_factory=list)
+    signals: Signals = field(default_factory=Signals)
     messages: int = 0  # how many have steered it
 
     worked_ms: int = 0
@@ -119,6 +121,8 @@ class RunState:
                 self.children.append(entry.child_id)
             case e.ChildEnded():
                 self.unknown_keys |= entry.ending.unknown_keys
+            case e.Signalled():
+                self.signals.add(entry)
             case e.Steered():
                 self.messages += 1
             case e.Stopping():
@@ -163,6 +167,8 @@ class RunState:
             self.unknown_keys.pop(call.signature, None)
         if call.running:
             self.died_in -= {result.name, ANY_STEP}
+        if result.takes_signal:
+            self.signals.take(result.takes_signal)
         call.result = result
         call.running = False
 

@@ -16,6 +16,10 @@ class Key(Enum):
     owned_keys = "run:%s:belongings"  # set: the names of its approvals' and idempotency keys
     pending = "run:%s:pending"  # sorted set: its own and its descendants' pending approvals, by age
     places = "run:%s:places"  # hash: holder → the limit whose permit it has, or in whose line it stands
+    window = "run:%s:window:%s"  # set, for one map of a flow: the children that may run now
+    outside_window = (
+        "run:%s:outside:%s"  # sorted set, for the same map: the children that wait for a place, in their order
+    )
     tickets = "run:%s:tickets"  # hash, while it has requests to the judge in flight: ticket → its estimate
     judged = "run:%s:judged"  # hash: use and measure → amount
     dropped = "run:%s:dropped"  # hash, kept 30 days: call id or path → what the judge saved by dropping that
@@ -84,6 +88,8 @@ class Key(Enum):
 
     published = "agents"  # hash, kept a week: name → an agent that a worker's plugin defines
     published_at = "agents:seen"  # sorted set, kept a week: those names → when a worker last had each
+    published_flows = "flows"  # These two are the same for flows.
+    published_flows_at = "flows:seen"
     tool_list = "tools:%s"  # string, kept a week: what an MCP server with these settings has
 
     # Memory. A scope is an agent's, or a chat's. It lasts until its notes are deleted.

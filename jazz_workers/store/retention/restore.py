@@ -28,10 +28,10 @@ async def bring_back(stores: Stores, root_id: str) -> None:
 
 
 async def _failed_descendants(stores: Stores, run_id: str) -> list[Header]:
-    """A child that a shared budget has stopped is resumed with its parent."""
+    """A child that a shared budget has stopped is resumed with its parent, and so is any failed child of a flow."""
     found = []
     for child in await stores.runs.children(run_id):
-        if child.fields.get("error_code") == "budget_exceeded":
+        if child.fields.get("error_code") == "budget_exceeded" or {"step", "error_code"} <= child.fields.keys():
             found += [child, *await _failed_descendants(stores, child.run_id)]
     return found
 

@@ -10,9 +10,9 @@ from jazz_workers.store.runs.run_index import Runs
 TRIES = 10
 
 
-async def cancel(runs: Runs, journals: JournalStore, run_id: str, principal: str) -> bool:
+async def cancel(runs: Runs, journals: JournalStore, run_id: str, principal: str, *, force: bool = False) -> bool:
     """Ask a run to stop, and end it at once if no worker holds it. Returns False if it had already ended."""
-    posted = await journals.post(run_id, CancelRequested(principal=principal))
+    posted = await journals.post(run_id, CancelRequested(principal=principal, is_forced=force))
     await finalize_unowned(runs, journals, run_id)
     return posted == "posted"
 
@@ -26,6 +26,8 @@ async def finalize_unowned(runs: Runs, journals: JournalStore, run_id: str) -> N
         header = next(iter(await runs.in_redis([run_id])), None)
         if not header or header.finished or header.is_newer or "stopping" not in header.fields:
             return
+        if "has_steps" in header.fields and "halting" not in header.fields:
+            return  # It is a flow, whose `finally` blocks need a worker.
         parked = header.fields.get("waiting_for") == "children"
         if not (header.owned or parked):
             with contextlib.suppress(Fenced):  # A worker has claimed or refused it meanwhile.

@@ -7,6 +7,7 @@ import logging
 
 from jazz_workers.core.agent import snapshot
 from jazz_workers.core.agent.state import AgentState
+from jazz_workers.core.programs import snapshot_of
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.script import Blob
 from jazz_workers.store.runs import pages
@@ -27,7 +28,7 @@ DUE_AFTER_SHARE = 0.25
 class Checkpoints:
     def __init__(self, db: Database, loaded: Loaded, past: Past | None) -> None:
         self._db = db
-        self._loaded = loaded
+        self.loaded = loaded
         self._past = past
         self._own_bytes = loaded.snapshot_bytes + loaded.folded_bytes
         self._commit = ""
@@ -38,13 +39,13 @@ class Checkpoints:
         size = sum(len(row.text) for row in rows)
         self._commit = commit
         self._own_bytes += size
-        self._loaded.folded_bytes += size
+        self.loaded.folded_bytes += size
         if self._is_packed:
-            self._loaded.unpacked += rows
+            self.loaded.unpacked += rows
 
     async def save_if_due(self) -> None:
         """Call this only when the state has been given all that `note` has."""
-        loaded = self._loaded
+        loaded = self.loaded
         state = loaded.state
         if not (state.ended or loaded.folded_bytes >= max(DUE_AFTER_BYTES, loaded.snapshot_bytes * DUE_AFTER_SHARE)):
             return
@@ -55,10 +56,10 @@ class Checkpoints:
         loaded.folded_bytes = 0
 
     async def _save(self) -> None:
-        loaded = self._loaded
+        loaded = self.loaded
         state = loaded.state
         agent = state if isinstance(state, AgentState) else None
-        own = snapshot.of_run(agent) if agent and self._own_bytes >= MIN_WORTH_BYTES else None
+        own = snapshot_of(state) if self._own_bytes >= MIN_WORTH_BYTES else None
         past = self._past if state.ended else None
         is_past_due = past and past.folded_bytes + self._own_bytes >= MIN_WORTH_BYTES
         unpacked = loaded.unpacked if self._is_packed else []

@@ -15,6 +15,7 @@
 --include runs/_conversation_keys.lua
 --include runs/_create.lua
 --include runs/_inbox.lua
+--include runs/_items.lua
 --include runs/_journal.lua
 --include runs/_queue.lua
 --include schedules/_timers.lua
@@ -57,7 +58,7 @@ function effects.set(op)
 end
 
 function effects.clear(op) redis.call('HDEL', key('run', id), unpack(op.names)) end
-function effects.count(op) redis.call('HINCRBY', key('run', id), op.name, 1) end
+function effects.count(op) redis.call('HINCRBY', key('run', id), op.name, op.by or 1) end
 function effects.ask(op) open_approval(id, op.approval, op.fields, op.expires_in_ms) end
 function effects.doing(op) report_progress(run, op.what) end
 function effects.leave(op) leave_place(id, id .. '/' .. op.step) end
@@ -65,6 +66,12 @@ function effects.leave(op) leave_place(id, id .. '/' .. op.step) end
 function effects.say(op)
   if run.parent_id then return end
   write_to_chat(run, { kind = 'text', subject = args.id, last = true, data = { text = op.text } })
+end
+
+function effects.take_signal(op)
+  for _, name in ipairs({ 'signals', 'signals ' .. op.name }) do
+    if redis.call('HINCRBY', key('run', id), name, -1) <= 0 then redis.call('HDEL', key('run', id), name) end
+  end
 end
 
 function effects.pause(op)
@@ -125,17 +132,26 @@ function effects.spawn(op)
   op.fields.interactive = run.interactive
   create_run(op.child, op.fields, { op.entry }, op.shared)
   redis.call('RPUSH', key('children', id), op.child)
-  make_ready(op.child)
+  admit_child(op.child)
 end
 
 function effects.resume_child(op)
   redis.call('HDEL', key('run', op.child), 'commit', unpack(op.clear))
   append(op.child, tonumber(redis.call('HGET', key('run', op.child), 'position')), { op.entry }, now)
-  make_ready(op.child)
+  for name, value in pairs(op.fields) do redis.call('HSET', key('run', op.child), name, value) end
+  admit_child(op.child)
+end
+
+function effects.drop_step(op)
+  leave_place(id, id .. '/' .. op.step)
+  local is_pending = op.approval and redis.call('ZSCORE', key('pending', id), op.approval)
+  if is_pending then close_approval(op.approval, 'withdrawn', 'fleet') end
+  for _, child in ipairs(op.children) do ask_to_cancel(child, op.cancel) end
 end
 
 function effects.stop_children(op)
   redis.call('HSET', key('run', id), 'stopping', 1)
+  if run.has_steps then redis.call('HSET', key('run', id), 'halting', 1) end
   withdraw_approvals(id)
   for _, child in ipairs(redis.call('LRANGE', key('children', id), 0, -1)) do ask_to_cancel(child, op.cancel) end
 end
@@ -159,10 +175,18 @@ function moves.parked()
 end
 
 -- A parent of many children is woken only when as many have ended as it has asked for.
-local function tell_parent(parent, news)
-  if tonumber(redis.call('HGET', key('run', parent), 'wake_after') or 1) == 1 then return put_in_inbox(parent, news) end
-  redis.call('HINCRBY', key('run', parent), 'wake_after', -1)
-  redis.call('RPUSH', key('inbox', parent), news)
+-- A flow is woken at once if its money has run out. If it has ended, it gets the news when it is resumed.
+local function tell_parent(parent, ending)
+  local news = { kind = 'child_ended', child_id = id, ending = ending, principal = 'fleet' }
+  news.totals = run.step and retire_item(id, run)
+  local status, wake_after = unpack(redis.call('HMGET', key('run', parent), 'status', 'wake_after'))
+  local is_urgent = run.step and ending.budget_of and ending.budget_of ~= 'run:' .. id
+  if tonumber(wake_after or 1) > 1 and not is_urgent then
+    redis.call('HINCRBY', key('run', parent), 'wake_after', -1)
+  elseif not (run.step and FINISHED[status]) then
+    return put_in_inbox(parent, cjson.encode(news))
+  end
+  redis.call('RPUSH', key('inbox', parent), cjson.encode(news))
 end
 
 function moves.ended()
@@ -180,8 +204,7 @@ function moves.ended()
     report_ending(run, ending)
   end
   if run.parent_id then
-    local news = { kind = 'child_ended', child_id = id, ending = ending, principal = 'fleet' }
-    tell_parent(run.parent_id, cjson.encode(news))
+    tell_parent(run.parent_id, ending)
   elseif not conversation then
     note_finished(id, now, move.keep_ms and now + move.keep_ms)
   elseif redis.call('LREM', key('backlog', conversation), 1, id) == 0 then

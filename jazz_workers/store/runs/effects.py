@@ -20,7 +20,7 @@ from jazz_workers.store.runs.scripts import Operation
 
 _PARENT = "its parent"  # the principal in whose name a child is cancelled or resumed
 _BUDGETS = {"max_cost_nanousd", "max_tokens"}
-_CLEARED_ON_RESUME = ["deaths", "error", "error_code", "refused_since", "stopping"]
+_CLEARED_ON_RESUME = ["deaths", "error", "error_code", "refused_since", "stopping", "halting", "is_forced"]
 
 
 def run_fields(created: e.Created) -> dict[str, str | int]:
@@ -39,6 +39,8 @@ def run_fields(created: e.Created) -> dict[str, str | int]:
         fields |= {"metadata": json.dumps(created.metadata), "labels": json.dumps(as_labels(created.metadata))}
     if needs := code_needed_by(created.agent):
         fields["needs"] = json.dumps(needs)
+    if created.agent.is_flow:
+        fields["is_flow"] = 1
     if not needs_folder(created):
         fields["needs_no_folder"] = 1
     return fields if created.format == 1 else in_short_pieces(fields)
@@ -66,6 +68,20 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
             yield from ({"op": "measure", "error": entry.code}, _settle(entry.spend))
         case e.ToolFinished():
             yield {"op": "keep_permit" if entry.abandoned else "leave", "step": entry.call_id}
+            yield from _signal_taken(entry.takes_signal)
+        case e.FlowDefined():
+            yield _set(needs=json.dumps(code_needed_by(entry.agent)), **_budget_fields(entry.limits))
+        case e.StepBegan():
+            yield _set(has_steps=1)
+            if entry.count:
+                yield {"op": "count", "name": "items", "by": entry.count}
+        case e.StepEnded():
+            yield from _signal_taken(entry.takes_signal)
+        case e.StepDropped():
+            held = {"children": list(entry.child_ids)} | ({"approval": entry.approval_id} if entry.approval_id else {})
+            yield {"op": "drop_step", "step": entry.call_id, "cancel": _cancel_by_parent(), **held}
+        case e.Restarted():
+            yield {"op": "clear", "names": ["items", "items_ended"]}
         case e.ToolPaused():
             yield {"op": "leave", "step": entry.call_id}
         case e.InterimAnswer():
@@ -77,13 +93,16 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
             yield _set(needs=json.dumps(code_needed_by(entry.agent)), needs_no_folder=int(not entry.needs_folder))
         case e.ChildSpawned():
             child = children[entry.child_id]
-            fields = run_fields(child) if entry.is_job else run_fields(child) | {"awaited": 1}
+            fields = run_fields(child) | _place_of(entry)
             text, shared = compact.encode(child, child.format)
             made = {"child": child.run_id, "entry": text, "shared": shared, "fields": fields}
             yield {"op": "spawn", "own_queue": child.agent.queue != "default", **made}
         case e.ChildResumed():
-            resumed = e.encode(e.Resumed(principal=_PARENT))
-            yield {"op": "resume_child", "child": entry.child_id, "entry": resumed, "clear": _CLEARED_ON_RESUME}
+            resumed = e.encode(e.Resumed(principal=_PARENT, limits=entry.limits))
+            reset = {"clear": _CLEARED_ON_RESUME, "fields": _budget_fields(entry.limits or e.RunLimits())}
+            yield {"op": "resume_child", "child": entry.child_id, "entry": resumed, **reset}
+            if entry.item is not None:
+                yield {"op": "count", "name": "items_ended", "by": -1}
         case e.Stopping():
             yield {"op": "stop_children", "cancel": _cancel_by_parent()}
         case e.WorkerLost():
@@ -117,6 +136,18 @@ def move_of(last: e.Entry, config: ConfigFile) -> Operation | None:
             bounded = {name: ms for name, ms in keep.items() if ms is not None}
             return {"to": "ended", "status": last.status, "cancel": _cancel_by_parent(), **bounded}
     return None
+
+
+def _place_of(spawned: e.ChildSpawned) -> dict[str, str | int]:
+    """Return the fields of a child's hash that say how its parent waits for it."""
+    if spawned.item is None:
+        return {} if spawned.is_job else {"awaited": 1}
+    bound = {"concurrency": spawned.concurrency} if spawned.concurrency else {}
+    return {"step": spawned.call_id, "item": spawned.item, **bound}
+
+
+def _signal_taken(name: str | None) -> list[Operation]:
+    return [{"op": "take_signal", "name": name}] if name else []
 
 
 def _doing(run_name: str | None, activity: str) -> Operation:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jazz_workers.core.api_models import UNFINISHED, Delivery, RunSummary, TokenUsage, moment
+from jazz_workers.core.api_models import UNFINISHED, Delivery, Items, RunSummary, TokenUsage, moment
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal.entries import FORMAT
 from jazz_workers.core.run.needs import Need
@@ -67,6 +67,10 @@ class Header:
         return None if "parent_id" in self.fields else self.fields.get("conversation_id")
 
     @property
+    def is_flow(self) -> bool:
+        return "is_flow" in self.fields
+
+    @property
     def is_newer(self) -> bool:
         """Whether its journal has a format that this release cannot read."""
         return self.number("format") > FORMAT
@@ -92,8 +96,12 @@ class Header:
         return f"refused by {worker_name}" in self.fields
 
     def summary(self) -> RunSummary:
+        return RunSummary.model_validate(self.summary_fields())
+
+    def summary_fields(self) -> dict[str, Any]:
         prompt = self.number("prompt_tokens")
         completion = self.number("completion_tokens")
+        total = self.number("items")
         as_stored = (
             "status",
             "waiting_for",
@@ -105,32 +113,31 @@ class Header:
             "conversation_id",
             "principal",
         )
-        return RunSummary.model_validate(
-            {name: self.fields.get(name) for name in as_stored}
-            | {
-                "ok": self.fields["status"] not in ("failed", "cancelled"),
-                "run_id": self.run_id,
-                "title": self.text("title"),
-                "metadata": json.loads(self.fields.get("metadata", "{}")),
-                "iterations": self.number("iterations"),
-                "recoveries": self.number("recoveries"),
-                "cost_usd": to_usd(self.number("cost_nanousd")),
-                "own_cost_usd": to_usd(self.number("own_cost_nanousd")),
-                "cost_known": not self.number("unpriced"),
-                "cost_estimated": bool(self.number("estimated")),
-                "token_usage": TokenUsage(
-                    prompt_tokens=prompt,
-                    completion_tokens=completion,
-                    total_tokens=prompt + completion,
-                    cached_tokens=self.number("cached_tokens"),
-                ),
-                "refusal": self.refusal,
-                "delivery": self._delivery(),
-                "starts_at": moment(self.number("starts_at")) if "starts_at" in self.fields else None,
-                "created_at": moment(self.number("created_at")),
-                "updated_at": moment(self.number("updated_at")),
-            }
-        )
+        return {name: self.fields.get(name) for name in as_stored} | {
+            "ok": self.fields["status"] not in ("failed", "cancelled"),
+            "run_id": self.run_id,
+            "title": self.text("title"),
+            "metadata": json.loads(self.fields.get("metadata", "{}")),
+            "iterations": self.number("iterations"),
+            "recoveries": self.number("recoveries"),
+            "cost_usd": to_usd(self.number("cost_nanousd")),
+            "own_cost_usd": to_usd(self.number("own_cost_nanousd")),
+            "cost_known": not self.number("unpriced"),
+            "cost_estimated": bool(self.number("estimated")),
+            "token_usage": TokenUsage(
+                prompt_tokens=prompt,
+                completion_tokens=completion,
+                total_tokens=prompt + completion,
+                cached_tokens=self.number("cached_tokens"),
+            ),
+            "is_flow": self.is_flow,
+            "items": Items(ended=self.number("items_ended"), total=total) if total else None,
+            "refusal": self.refusal,
+            "delivery": self._delivery(),
+            "starts_at": moment(self.number("starts_at")) if "starts_at" in self.fields else None,
+            "created_at": moment(self.number("created_at")),
+            "updated_at": moment(self.number("updated_at")),
+        }
 
     def _delivery(self) -> Delivery | None:
         if "deliver" not in self.fields or "parent_id" in self.fields:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass, field
 
-from jazz_workers.core.agent import snapshot
+from jazz_workers.core import programs
 from jazz_workers.core.context.transcript import Kept
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
@@ -196,7 +196,7 @@ def from_snapshot(data: bytes | None) -> Loaded | None:
     """Read a stored snapshot. One that cannot be used costs only time, so it gives None."""
     try:
         text = decompress(data or b"")
-        state = snapshot.restore(text)
+        state = programs.from_snapshot(text)
     except ValueError as error:
         log.warning("a snapshot is damaged, so the journals are read instead: %s", type(error).__name__)
         return None

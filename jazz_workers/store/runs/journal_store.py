@@ -14,7 +14,8 @@ from jazz_workers.core.run.actions import Write
 from jazz_workers.core.run.endings import finalize
 from jazz_workers.core.run.kernel import Moment
 from jazz_workers.core.run.last_word import relayed
-from jazz_workers.errors import ArchiveUnavailable, InputError, RunConflict
+from jazz_workers.core.run.signals import receipt_of
+from jazz_workers.errors import ArchiveUnavailable, InputError, RunConflict, RunNotFound
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
@@ -31,6 +32,7 @@ from jazz_workers.store.runs.scripts import (
     ConversationMessage,
     PostStatus,
     PostToInbox,
+    SendSignal,
     Steer,
     Steering,
     Submit,
@@ -40,6 +42,8 @@ from jazz_workers.store.runs.scripts import (
 MAX_UNREAD_MESSAGES = 200
 MAX_UNREAD_BYTES = 8 * 2**20
 MAX_BACKLOG = 1000
+MAX_SIGNALS_OF_A_NAME = 1000
+MAX_SIGNALS = 5000
 #: Redis's clock is taken to have been set when it is further than this from what a writer expects.
 MAX_CLOCK_SKEW_MS = 10_000
 _INBOX_IS_FULL = (
@@ -251,6 +255,7 @@ class JournalStore(JournalReader):
             entry=e.encode(entry),
             bodies=_as_blobs(bodies, 1),
             cancels=isinstance(entry, e.CancelRequested),
+            forces=isinstance(entry, e.CancelRequested) and entry.is_forced,
         )
         send = self._db.script if isinstance(entry, e.Advice) else self._db.durable_script
         return (await send(call))["status"]
@@ -261,6 +266,35 @@ class JournalStore(JournalReader):
         if reply["status"] == "inbox_full":
             raise InputError(_INBOX_IS_FULL)
         return reply["status"] == "posted"
+
+    async def signal(self, run_id: str, signal: e.Signalled) -> None:
+        """Give a run a signal, or raise the reason why it cannot have it."""
+        receipt = receipt_of(signal) or secrets.token_hex(8)
+        call = SendSignal(
+            run=run_id,
+            receipt=receipt,
+            name=signal.name,
+            entry=e.encode(signal),
+            max_of_name=MAX_SIGNALS_OF_A_NAME,
+            max_in_all=MAX_SIGNALS,
+        )
+        match (await self._db.durable_script(call))["status"]:
+            case "too_old":
+                raise RunConflict(f"run {run_id} began under an older release, and takes no signals")
+            case "too_many":
+                limits = f"{MAX_SIGNALS_OF_A_NAME:,} signals of one name, and {MAX_SIGNALS:,} in all"
+                raise InputError(f"up to {limits}, can wait for run {run_id}: send this one again later")
+            case "ended" | "missing" if receipt not in (await self.load(run_id)).state.signals.seen:
+                cure = "if it has failed, resume it and send the signal again"
+                raise RunConflict(f"run {run_id} has finished, and did not get the signal {signal.name}: {cure}")
+
+    async def run_with_key(self, principal: str, key: str) -> str:
+        """Return the id of the run that a principal has submitted with an idempotency key."""
+        scoped = _scoped_key(principal, key)
+        found = await self._db.read("GET", self._db.key(Key.idempotency, scoped))
+        if run_id := found.decode() if found else await self._archived_run_of(scoped):
+            return run_id
+        raise RunNotFound(f"no run of {principal} has the key {key!r}; it may have expired")
 
     async def inbox(self, run_id: str) -> list[e.Entry]:
         items = await self._db.read("LRANGE", self._db.key(Key.inbox, run_id), 0, -1)

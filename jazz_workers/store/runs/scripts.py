@@ -106,6 +106,18 @@ class PostToInbox(Script[Reply[PostStatus]], file="runs/post_to_inbox.lua"):
     entry: str
     bodies: Mapping[str, Blob]
     cancels: bool
+    forces: bool
+
+
+class SendSignal(
+    Script[Reply[Literal["posted", "ended", "missing", "too_old", "too_many"]]], file="runs/send_signal.lua"
+):
+    run: str
+    receipt: str
+    name: str
+    entry: str
+    max_of_name: int
+    max_in_all: int
 
 
 class Steer(Script[Reply[Literal["posted", "ended", "missing", "inbox_full"]]], file="runs/steer.lua"):

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Publish a worker's agents, and forget those that no worker has had for a long time.
+-- Publish a worker's agents or its flows, and forget those that no worker has had for a long time.
 
 local published, seen = key('published'), key('published_at')
+if args.are_flows then published, seen = key('published_flows'), key('published_flows_at') end
 
 for name, text in pairs(args.agents) do
   redis.call(args.replace and 'HSET' or 'HSETNX', published, name, text)

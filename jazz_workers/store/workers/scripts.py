@@ -121,6 +121,7 @@ class DescribeFleet(Script[FleetReply], file="workers/describe_fleet.lua"):
 
 
 class Publish(Script[Ok], file="workers/publish.lua"):
+    are_flows: bool
     agents: Mapping[str, str]
     replace: bool
     keep_ms: int

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from jazz_workers.config.agent_objects import compiled_of
 from jazz_workers.core.run.needs import Need
 from jazz_workers.errors import ConfigError
-from jazz_workers.tools.framework.agent_code import AgentCode, Namespace
+from jazz_workers.tools.framework.agent_code import AgentCode, FlowCode, Namespace
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.hooks import Hook
 from jazz_workers.tools.framework.worker_functions import Lifespan, ModelKey
@@ -26,6 +26,7 @@ class Code:
     tools: Registry = field(default_factory=dict)
     hooks: dict[str, Hook[..., Any]] = field(default_factory=dict)
     agents: ChainMap[str, AgentCode] = field(default_factory=ChainMap)
+    flows: ChainMap[str, FlowCode] = field(default_factory=ChainMap)
     lifespans: dict[str, Lifespan] = field(default_factory=dict)
     model_key: ModelKey | None = None
     _pinned: dict[str, AgentCode] = field(default_factory=dict)  # by the id of a root run
@@ -48,17 +49,22 @@ class Code:
 
     def of_family(self, root_id: str) -> "Code":
         """Return the code as one run and its descendants see it."""
-        if pinned := self._pinned.get(root_id):
+        pinned = self._pinned.get(root_id)
+        if isinstance(pinned, FlowCode):
+            return replace(self, flows=self.flows.new_child({pinned.name: pinned}))
+        if pinned:
             return replace(self, agents=self.agents.new_child({each.name: each for each in (*pinned.handoffs, pinned)}))
         return self
 
     def hook(self, name: str, agent: str) -> Hook[..., Any] | None:
-        own = self.agents[agent].hooks if agent in self.agents else {}
-        return own.get(name) or self.hooks.get(name)
+        owners = filter(None, [self.agents.get(agent), self.flows.get(agent)])
+        return next((owner.hooks[name] for owner in owners if name in owner.hooks), self.hooks.get(name))
 
     def has(self, need: Need) -> bool:
         if need.kind == "hook":
             return self.hook(need.name, need.agent) is not None
+        if need.kind == "flow":
+            return need.name in self.flows
         agent = self.agents.get(need.agent)
         if need.kind == "agent":
             return agent is not None
@@ -99,7 +105,10 @@ class Code:
         for target in agent.handoffs:
             self._add_agent(target, seen, may_replace=may_replace)
         source = str(agent.modules[0].get("__name__"))
-        self._put(self.agents.maps[0], "agent", agent.name, agent, source, may_replace)
+        if isinstance(agent, FlowCode):
+            self._put(self.flows.maps[0], "flow", agent.name, agent, source, may_replace)
+        else:
+            self._put(self.agents.maps[0], "agent", agent.name, agent, source, may_replace)
 
     def _put(
         self, table: MutableMapping[str, T], kind: str, name: str, value: T, source: str, may_replace: bool

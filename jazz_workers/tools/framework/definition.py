@@ -51,6 +51,8 @@ class Tool(Generic[P, R]):
     risk_of: NamedArguments | None = None
     preview_of: NamedArguments | None = None
     check: NamedArguments | None = None
+    #: Set for a flow's call, whose result is the value itself as JSON, and no text laid out for a model.
+    gives_value: bool = False
 
     @property
     def is_built_in(self) -> bool:

@@ -10,6 +10,8 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from jazz_workers.core.journal.entries import ByHook, Outcome, ToolSpec
 from jazz_workers.core.run.calls import UNKNOWN_OUTCOME
 from jazz_workers.errors import InputError, ToolError
@@ -33,6 +35,8 @@ class Returned(NamedTuple):
     exit_status: int | None = None
     is_settled: bool = False
     by_hook: ByHook | None = None
+    is_json: bool = False
+    takes_signal: str | None = None
     #: How many hits the call found, if it was a search. Unlike the other fields, this is not stored.
     hits: int = 0
 
@@ -145,6 +149,8 @@ def _result_of(tool: Tool[..., Any], value: object) -> Returned:
     """Format a return value. The tool has had its effect by now, so a failing formatter must not fail the call."""
     if isinstance(value, Returned):
         return value
+    if tool.gives_value:
+        return _as_value(value)
     if value is None and not tool.formatter:
         declared = tool.signature.returns_nothing
         is_an_action = tool.risk != "read-only" if declared is None else declared
@@ -154,3 +160,12 @@ def _result_of(tool: Tool[..., Any], value: object) -> Returned:
     except Exception:
         log.exception("formatter raised: tool=%s", tool.name)
         return Returned("ok", as_text(value))
+
+
+def _as_value(value: object) -> Returned:
+    if type(value) is str:
+        return Returned("ok", value)
+    try:
+        return Returned("ok", to_json(value).decode(), is_json=True)
+    except PydanticSerializationError as error:
+        return Returned("error", f"Error: the call has run, but JSON cannot hold what it returned ({error}).")

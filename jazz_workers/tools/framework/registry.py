@@ -35,6 +35,7 @@ BUILT_IN_MODULES = (
     "memory",
     "skills",
     "sleep",
+    "signals",
     "timers",
     "jobs",
     "peers.ask_peer",
@@ -54,7 +55,7 @@ def load_code(settings: Settings) -> Code:
     plugins = [import_plugin(settings, name) for name in settings.file.plugins]
     for module in built_in + plugins:
         if not code.add_plugin(vars(module)):
-            nothing = "no @tool function, and no Agent, @hook, @lifespan or @model_key"
+            nothing = "no @tool function, and no Agent, @flow, @hook, @lifespan or @model_key"
             raise ConfigError(f"the plugin {module.__name__} ({module.__file__}) has {nothing}")
     _warn_of_unused_limits(settings, code)
     return code

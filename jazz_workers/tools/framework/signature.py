@@ -5,6 +5,7 @@ import inspect
 import json
 import logging
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -69,23 +70,35 @@ class Parameters(Protocol):
 class Signature:
     """The parameters of a Python function."""
 
-    def __init__(self, tool: str, function: Callable[..., Any]) -> None:
-        self.context = context_parameter_of(function, f"tool {tool}", by_name=False)
+    def __init__(self, name: str, function: Callable[..., Any], *, of_flow: bool = False) -> None:
+        """A flow takes its context as its first parameter."""
+        self._noun = "flow" if of_flow else "tool"
+        self._what = f"{self._noun} {name}"
+        first = next(iter(inspect.signature(function).parameters), "")
+        self.context = ContextParameter(first) if of_flow else context_parameter_of(function, self._what, by_name=False)
+        self._returns: Any = Any
         #: Whether the function is declared to return nothing. This is None if it does not say what it returns.
         self.returns_nothing: bool | None = None
         # The model's fields are numbered, because pydantic refuses names such as `schema` or `copy`.
         self._names: dict[str, str] = {}  # field → parameter
         try:
             config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-            self._model = create_model(tool, __config__=config, **self._fields(tool, function))
+            self._model = create_model(name, __config__=config, **self._fields(function))
             self.schema = self._model.model_json_schema(schema_generator=_CompactSchema)
         except (PydanticUserError, NameError) as error:
             reason = str(error).partition(". ")[0].partition("\n")[0]
-            raise ConfigError(f"tool {tool}: its parameters have no JSON schema: {reason}") from error
+            raise ConfigError(f"{self._what}: its parameters have no JSON schema: {reason}") from error
         del self.schema["title"]
         self.runs_own_code = any(
             found is not self._model for found in _callables_in(self._model.__pydantic_core_schema__)
         )
+
+    @cached_property
+    def returns(self) -> ValueType | None:
+        """The declared type of the function's value, if it has one that JSON can carry."""
+        with contextlib.suppress(ValueError):
+            return None if self._returns is Any else ValueType(self._returns)
+        return None
 
     def fill_in(self, arguments: str) -> str | None:
         """Return the arguments with their generated defaults. This is None if they have none that JSON can carry."""
@@ -104,21 +117,22 @@ class Signature:
         except ValidationError as invalid:
             problems = [f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in invalid.errors()[:10]]
             takes = ", ".join(self._names.values()) or "no arguments"
-            raise ToolError(f"invalid arguments ({'; '.join(problems)}). The tool takes: {takes}") from None
+            raise ToolError(f"invalid arguments ({'; '.join(problems)}). The {self._noun} takes: {takes}") from None
         return {name: getattr(parsed, field) for field, name in self._names.items()}
 
-    def _fields(self, tool: str, function: Callable[..., Any]) -> dict[str, Any]:
+    def _fields(self, function: Callable[..., Any]) -> dict[str, Any]:
         hints = get_type_hints(function, include_extras=True)
         self.returns_nothing = hints["return"] is type(None) if "return" in hints else None
+        self._returns = hints.get("return", Any)
         fields = {}
         for number, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
             hint = hints.get(name, Any)
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise ConfigError(f"tool {tool}: a model passes arguments by name, which {parameter} does not allow")
+                raise ConfigError(f"{self._what}: its arguments are passed by name, which {parameter} does not allow")
             if self.context and name == self.context.name:
                 continue
             if name == "ctx" and name not in hints:
-                log.warning("tool %s: the model is asked for ctx; write `ctx: ToolContext` to get the context", tool)
+                log.warning("%s: the model is asked for ctx; write `ctx: ToolContext` to get the context", self._what)
             self._names[f"p{number}"] = name
             default = ... if parameter.default is parameter.empty else parameter.default
             fields[f"p{number}"] = (Annotated[hint, Field(alias=name)], default)

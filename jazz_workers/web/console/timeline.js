@@ -14,6 +14,12 @@ const REDIRECTIONS = {
 const VERDICTS = { passed: "made a replacement", asked: "asks for a person", rejected: "rejected this" };
 const verdictLine = (event) => `The hook ${event.hook} ${VERDICTS[event.outcome]}${event.reason && ": "}${event.reason}`;
 
+const MAX_CHILD_LINKS = 100;
+const STEPS = {
+  sleep: (e) => `Sleeps for ${duration(e.forMs)}`,
+  wait_for: (e) => `Waits for the signal ${e.name}`,
+};
+
 /** The events that are a row by themselves. Each function returns the row's kind, its line, and any details. */
 const NOTES = {
   worker_lost: (e) => ["takeover", `Lost the worker ${e.worker}: ${e.cause}`],
@@ -25,6 +31,10 @@ const NOTES = {
   compaction_failed: (e) => ["bad", `Could not summarise its history: ${e.error}`],
   redirected: (e) => ["bad", REDIRECTIONS[e.reason] ?? "Was told to change course", e.text],
   verdict: (e) => e.outcome === "failed" ? ["bad", capitalized(e.reason)] : e.hook && ["context", verdictLine(e), e.replacement],
+  step_began: (e) => STEPS[e.step] && ["wait", STEPS[e.step](e)],
+  step_ended: (e) => e.outcome === "timeout" && ["bad", "A wait has timed out"],
+  signalled: (e) => ["person", `${e.principal} sent the signal ${e.name}`, JSON.stringify(e.payload, null, 2)],
+  restarted: (e) => ["context", "Began again", JSON.stringify(e.input, null, 2)],
   handed_off: (e) => ["context", `Handed off to ${e.agent}`],
   approval_decided: (e) => ["person", `${capitalized(e.decision)} by ${e.principal}${e.arguments ? ", with corrected arguments" : ""}`, e.arguments ? JSON.stringify(e.arguments, null, 2) : e.text],
   steered: (e) => ["person", `${e.principal}: ${e.text}`, e.text.length > 80 && e.text],
@@ -128,13 +138,21 @@ export class Timeline {
     this.#giveUp(event, "This attempt was cut short.");
   }
 
+  on_step_began(event) {
+    if (!["call", "run", "map"].includes(event.step)) return;
+    const details = event.step === "map" ? undefined : JSON.stringify(event.arguments, null, 2);
+    const line = [h("code", event.name), " ", event.step === "map" ? h("span.dim", count(event.count, "item")) : ""];
+    this.#calls.set(event.id, this.#row(event, event.step === "call" ? "tool.open" : "tool", line, details));
+  }
+
   on_tool_started(event) {
     if (!this.#calls.has(event.id)) this.#calls.set(event.id, this.#row(event, "tool.open", h("code", event.name), " "));
     this.#calls.get(event.id).begin(event);
   }
 
   on_child_spawned(event) {
-    this.#calls.get(event.id).node.append(h("a.child", { href: `#/runs/${event.childId}` }, `↳ ${event.name}`));
+    const { node } = this.#calls.get(event.id);
+    if (node.childElementCount < MAX_CHILD_LINKS) node.append(h("a.child", { href: `#/runs/${event.childId}` }, `↳ ${event.name}`));
   }
 
   on_tool_finished(event) {

@@ -38,17 +38,11 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
         traceparent: Annotated[str | None, Header()] = None,
     ) -> RunInfo:
         """Store a run and return at once. The same `Idempotency-Key` gives the same run."""
-        options = body.options("prompt")
-        if idempotency_key and options.get("key") not in (None, idempotency_key):
-            raise InputError("key and Idempotency-Key differ: give only one of them")
-        options["key"] = idempotency_key or options.get("key")
-        folder = allowed.workspace(options.get("workspace"))
-        options["workspace"] = folder if "workspace" in options else DefaultWorkspace(folder)
+        options = starting_options(body.options("prompt"), idempotency_key, allowed)
         published = await published_agents(client, detach=True)
         options["agent"] = allowed.agent(options.get("agent"), published)
         options["model"] = allowed.model(options.get("model"))
         options["approval_policy"] = allowed.policy(options.get("approval_policy"), options["agent"], published)
-        options["detach"] = True
         with trace_context.within(None if trace_context.current() else traceparent):
             run = await client.submit(body.prompt, **options)
         return await run.info()
@@ -144,7 +138,7 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
         return await (await client.get(run_id)).request(iteration)
 
     @router.post("/{run_id}/cancel")
-    async def cancel(run_id: str, body: request_bodies.Acting | None = None) -> RunInfo:
+    async def cancel(run_id: str, body: request_bodies.Cancelling | None = None) -> RunInfo:
         run = await client.get(run_id)
         await run.cancel(**_given(body))
         return await run.info()
@@ -175,6 +169,15 @@ def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
         return await run.info()
 
     return router
+
+
+def starting_options(options: dict[str, Any], idempotency_key: str | None, allowed: Allowed) -> dict[str, Any]:
+    """Complete the options of a request that starts a run."""
+    if idempotency_key and options.get("key") not in (None, idempotency_key):
+        raise InputError("key and Idempotency-Key differ: give only one of them")
+    folder = allowed.workspace(options.get("workspace"))
+    workspace = folder if "workspace" in options else DefaultWorkspace(folder)
+    return options | {"key": idempotency_key or options.get("key"), "workspace": workspace, "detach": True}
 
 
 def _given(body: request_bodies.Body | None) -> dict[str, Any]:

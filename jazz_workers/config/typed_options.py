@@ -1,4 +1,4 @@
-"""Checking the options that are values of JSON: a run's context, its output type and its model settings."""
+"""Checking the options that are values of JSON: a run's context, output type and model settings, and a flow's input."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from jazz_workers.config.agent_objects import CompiledAgent, compiled_of
+from jazz_workers.config.agent_objects import CompiledAgent, CompiledFlow, compiled_of
 from jazz_workers.config.agents import AgentDefinition
 from jazz_workers.config.jazz_toml_models import ModelSettings
 from jazz_workers.config.json_schemas import Schema, check_schema, problems_with
@@ -30,6 +30,8 @@ def output_parser(given: SubmitOptions) -> Callable[[RunInfo], Any] | None:
 
     def parse(run: RunInfo) -> Any:
         handed_to = compiled.output_type_of(run.last_agent) if compiled and not is_given else None
+        if run.is_flow and isinstance(run.output, str) and run.output == run.answer:
+            return run.answer
         if output_type := own_type or handed_to:
             return output_type.parse(run.answer or "")
         return run.answer if run.output is None and run.answer != "null" else run.output
@@ -85,7 +87,7 @@ def check_context(
     try:
         if compiled and compiled.context_type:
             return _storable(settings, "context", compiled.context_type.as_json(value))
-        text = _storable(settings, "context", _as_json("context", value))
+        text = storable_json(settings, "context", value)
         if schema and (problems := problems_with(json.loads(text), schema)):
             raise Misfit(problems)
     except Misfit as error:
@@ -101,13 +103,34 @@ def check_correction(settings: Settings, approval: Approval, given: object) -> s
         raise InputError(f"{approval.id} takes no arguments: it is a question, or its run began under an older release")
     if not isinstance(given, Mapping):
         raise InputError("arguments are all the arguments of the call, by name")
-    text = _storable(settings, "arguments", _as_json("arguments", dict(given)))
-    required = approval.parameters.get("required", ())
-    # The model is shown an optional parameter without its null, which the tool takes all the same.
-    checked = {name: value for name, value in json.loads(text).items() if value is not None or name in required}
-    if problems := problems_with(checked, approval.parameters):
+    text = storable_json(settings, "arguments", dict(given))
+    if problems := _misfits(text, approval.parameters):
         raise InputError(f"these arguments do not fit {approval.tool}, so nothing was decided: {problems}")
     return text
+
+
+def check_input(settings: Settings, flow: AgentDefinition, given: object, compiled: CompiledAgent | None) -> str:
+    """Return a flow's input as JSON, having checked it against the flow's signature."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"the input of {flow.name} is a dict of its parameters, and not a {type(given).__name__}")
+    text = storable_json(settings, "input", dict(given or {}))
+    if isinstance(compiled, CompiledFlow):
+        return compiled.check_input(text)
+    if problems := _misfits(text, flow.input_schema or {}):
+        raise InputError(f"this input does not fit the flow {flow.name}: {problems}")
+    return text
+
+
+def storable_json(settings: Settings, name: str, value: object) -> str:
+    """Write a value as JSON that may be stored. `name` says in an error what it is."""
+    return _storable(settings, name, _as_json(name, value))
+
+
+def _misfits(arguments: str, parameters: Schema) -> str:
+    """The schema of an optional parameter lacks its null, which the function takes all the same."""
+    required = parameters.get("required", ())
+    given = {name: value for name, value in json.loads(arguments).items() if value is not None or name in required}
+    return problems_with(given, parameters)
 
 
 def _value_type(annotation: Any) -> ValueType:

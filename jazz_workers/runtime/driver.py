@@ -15,10 +15,9 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.actions import Interrupt, KernelAction, StartCall, Wait, Write
 from jazz_workers.core.run.endings import deadline_of
 from jazz_workers.core.run.kernel import BlockedSteps, Leaving, Moment
-from jazz_workers.runtime.agent_loop import AgentLoop
-from jazz_workers.runtime.flows.program import FlowProgram
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.program import Program
+from jazz_workers.runtime.program_kinds import program_for
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import Plan, StepResult, Stop, Throttled
 from jazz_workers.runtime.tool_planner import ToolPlanner
@@ -28,7 +27,6 @@ from jazz_workers.store.runs.journal_store import Fenced
 P = TypeVar("P", bound=Plan | Throttled)
 
 OTHERS_WAIT_AFTER_MS = 1000  # A run that has been ready for less is just on its way to a free slot.
-_PROGRAMS: dict[str | None, type[Program]] = {None: AgentLoop, "flow": FlowProgram}
 
 
 class _Step(NamedTuple):
@@ -64,7 +62,7 @@ class Driver:
     async def drive(self) -> None:
         journal = await JournalWriter.open(self._services, self.run_id, self._token)
         self._journal = journal
-        self._program = _PROGRAMS.get(journal.state.created.run_kind, Program)(self._services, journal, self)
+        self._program = program_for(journal.state.created.run_kind)(self._services, journal, self)
         try:
             await journal.record(e.Claimed(worker=self._services.name))
             self._claimed_ms = journal.now_ms

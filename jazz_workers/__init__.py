@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from jazz_workers.runtime.flows.context import FlowContext
     from jazz_workers.tools.framework.definition import tool
     from jazz_workers.tools.framework.hooks import Ask, Reject, Replace, hook
+    from jazz_workers.tools.framework.result_images import Image
     from jazz_workers.tools.framework.tool_context import ToolContext
     from jazz_workers.tools.framework.worker_functions import lifespan, model_key
 
@@ -69,6 +70,7 @@ __all__ = [
     "FleetInfo",
     "FlowContext",
     "Grant",
+    "Image",
     "InputError",
     "JazzError",
     "Letter",
@@ -110,6 +112,7 @@ _HOMES = (
     "core.api_models",
     "core.journal.events",
     "tools.framework.tool_context",
+    "tools.framework.result_images",
     "tools.framework.definition",
     "tools.framework.hooks",
     "tools.framework.worker_functions",

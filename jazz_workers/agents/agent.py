@@ -7,6 +7,7 @@ from typing import Any, Generic, Unpack
 
 from jazz_workers.agents.compiler import compile_agent
 from jazz_workers.config.agent_objects import AgentObject
+from jazz_workers.config.flow_guard import refuse_in_flow
 from jazz_workers.config.run_options import StartOptions
 from jazz_workers.core.api_models import RunInfo
 from jazz_workers.core.choices import ContextT, OutputT
@@ -67,4 +68,5 @@ class Agent(AgentObject[OutputT], Generic[ContextT, OutputT]):
         """Do as `run` does, in code that does not await. It works in a notebook too."""
         from jazz_workers.agents.running import run_blocking
 
+        refuse_in_flow("an agent", "ctx.run(agent, prompt)")
         return run_blocking(self, prompt, options)

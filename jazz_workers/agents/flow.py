@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from pydantic import ValidationError
 
@@ -33,6 +33,13 @@ class Flow(FlowObject[OutputT]):
         self.name = code.name
         #: The plain function, for a flow that is to take these steps as its own.
         self.function: Function[OutputT] = code.function
+
+    if not TYPE_CHECKING:
+
+        def __call__(self, *args: object, **kwargs: object) -> None:
+            raise TypeError(
+                f"start {self.name} with Client.start, or in a flow with `await ctx.run({self.name}, {{...}})`"
+            )
 
     def __repr__(self) -> str:
         return f"<flow {self.name}>"

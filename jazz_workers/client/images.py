@@ -2,21 +2,13 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from jazz_workers.core.context.render import MAX_IMAGES
+from jazz_workers.core.image_formats import MAX_IMAGE_BYTES, WHAT_IS_TAKEN, media_type_of
 from jazz_workers.core.journal.entries import Image
 from jazz_workers.errors import InputError
-
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
 
 
 def describe_images(workspace: Path, given: Sequence[str | os.PathLike[str]]) -> tuple[Image, ...]:
@@ -37,7 +29,7 @@ def _describe(workspace: Path, name: str) -> Image:
             data = file.read(MAX_IMAGE_BYTES + 1)
     except OSError as error:
         raise InputError(f"images: cannot read {name!r}: {error.strerror}") from error
-    media_type = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data, re.DOTALL)), None)
+    media_type = media_type_of(data)
     if media_type is None or len(data) > MAX_IMAGE_BYTES:
-        raise InputError(f"images: {name!r} should be a PNG, JPEG, GIF or WebP of up to {MAX_IMAGE_BYTES / 1e6:g} MB")
+        raise InputError(f"images: {name!r} should be {WHAT_IS_TAKEN}")
     return Image(path=str(path), media_type=media_type, size=len(data), digest=hashlib.sha256(data).hexdigest())

@@ -105,6 +105,8 @@ class Narrator:
                 self._running[data["id"]] = data["name"]
             case "tool_paused":
                 self._running.pop(data["id"], None)
+            case "commands_lost":
+                return [Line(f"lost {count(len(data['ids']), 'background command')}", "yellow")]
             case "interim_answer":
                 return [Line(data["text"], SPEECH, matters=True)]
             case "tool_finished" | "tool_finished_late":
@@ -127,8 +129,11 @@ class Narrator:
             case "child_spawned" if data["id"] not in self._flow_steps:
                 self._running[data["id"]] = data["name"]
                 return [Line(f"→ {data['name']} starts", "cyan")]
+            case "child_spawned":
+                self._calls[data["childId"]] = data["name"]
             case "child_ended" if self._flow_steps and data["status"] == "failed":
-                return [Line(f"✗ the child {data['childId']} failed", "yellow")]
+                name = self._calls.get(data["childId"], "a child")
+                return [Line(f"✗ {name} failed; see why with: jazz-workers runs show {data['childId']}", "yellow")]
             case "approval_decided":
                 by = "" if data["decision"] == "expired" else f" by {data['principal']}"
                 said = f" ({excerpt(data['text'], 100)})" if data["decision"] == "answered" else ""

@@ -154,6 +154,9 @@ async def fork(session: Session, source: RunState, at: int, options: "CallerOpti
             "on_approval": options.on_approval or original.on_approval,
         }
     )
-    large = [result.call_id for result in forked.results if result.has_body]
-    bodies = {call: await session.journals.body(then.transcript.kept[call].run_id, call) or "" for call in large}
+    bodies = {
+        name: await session.journals.body(then.transcript.kept[result.call_id].run_id, name) or ""
+        for result in forked.results
+        for name in result.body_names
+    }
     await session.journals.create(created, Arrival(queue, urgent=True), forked, bodies=bodies)

@@ -1,7 +1,5 @@
 """What the model was sent. A request is a function of the journal, so it is worked out again and never stored."""
 
-import asyncio
-
 from jazz_workers.client.run_control import check_readable
 from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import SentRequest
@@ -32,10 +30,11 @@ async def sent_request(session: Session, run_id: str, iteration: int) -> SentReq
     assert run.prepared
     meter = Meter.of(run.prepared.profile, run.context.bytes_per_token, None)
     request = View(run, run.prepared, meter, run.transcript.cut).request()
+    messages = await with_images(request.messages, run.transcript.image_owners, session.journals.body)
     return SentRequest(
         iteration=iteration,
         model=run.prepared.profile.model,
-        messages=with_nudge(await asyncio.to_thread(with_images, request.messages), started.pressure),
+        messages=with_nudge(messages, started.pressure),
         tools=request.tools,
         settings=request.settings,
         reply_schema=request.reply_schema,

@@ -22,7 +22,7 @@ from jazz_workers.config.field_types import (
 )
 from jazz_workers.config.jazz_toml_bridges import SlackSection, TelegramSection
 from jazz_workers.config.jazz_toml_models import JudgeSection, ModelSection
-from jazz_workers.config.jazz_toml_tools import McpSection, ShellSection, WebSection
+from jazz_workers.config.jazz_toml_tools import McpSection, ShellSection, UndoSection, WebSection
 from jazz_workers.config.sections import Section, parse_toml
 from jazz_workers.config.text_files import read_text
 from jazz_workers.core.journal.entries import OnMessage
@@ -120,6 +120,7 @@ class ConfigFile(Section):
     worker: WorkerSection = Field(default_factory=WorkerSection)
     embedded: EmbeddedSection = Field(default_factory=EmbeddedSection)
     shell: ShellSection = Field(default_factory=ShellSection)
+    undo: UndoSection = Field(default_factory=UndoSection)
     web: WebSection = Field(default_factory=WebSection)
     mcp: Annotated[dict[str, McpSection], LowercaseKeys, Field(max_length=100)] = Field(default_factory=dict)
     time: TimeSection = Field(default_factory=TimeSection)

@@ -1,11 +1,11 @@
-"""The tables of `jazz.toml` for the shell, the web and MCP servers."""
+"""The tables of `jazz.toml` for the shell, undo, the web and MCP servers."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from jazz_workers.config.field_types import AnyCase, DurationMs, Lowercase, Name, Names, Rules, Url, check_url
+from jazz_workers.config.field_types import AnyCase, DurationMs, Lowercase, Name, Names, Number, Rules, Url, check_url
 from jazz_workers.config.sections import Section
 from jazz_workers.core.run.approval_policy import Risk
 
@@ -20,6 +20,11 @@ class ShellSection(Section):
     confirm: Rules = ()
     block: Rules = ()
     sandbox_paths: Names = ()
+
+
+class UndoSection(Section):
+    enabled: bool = True
+    max_mb: Annotated[int, Number, Field(gt=0, le=1_000_000)] = 1000
 
 
 class WebSection(Section):

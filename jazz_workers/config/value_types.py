@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from jazz_workers.config.canonical_json import canonical
 from jazz_workers.config.json_schemas import Schema, list_problems
 
 
@@ -42,7 +43,7 @@ class ValueType:
         with _explained():
             checked = self._adapter.validate_python(value)
         text = self._faithful(checked) or to_json(value).decode()
-        if self.parse(text) != checked:
+        if not _is_same_as_json(self.parse(text), checked):
             raise Misfit("it would be read back from JSON as another value, as a secret or a converted field is")
         return text
 
@@ -56,6 +57,13 @@ class ValueType:
             text = self._adapter.dump_json(value, by_alias=True, round_trip=True).decode()
             return text if self.parse(text) == value else None
         return None
+
+
+def _is_same_as_json(read_back: object, value: object) -> bool:
+    """Where a type says no more than `dict` or `Any`, a time may come back as a text, and a model as a dict."""
+    with contextlib.suppress(ValueError):
+        return read_back == value or canonical(read_back) == canonical(value)
+    return False
 
 
 @contextlib.contextmanager

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from jazz_workers.config.agents import check_agent
+from jazz_workers.config.extras import require
 from jazz_workers.config.settings import Settings
 from jazz_workers.core import labels
-from jazz_workers.ops.extras import require
 
 if TYPE_CHECKING:
     from jazz_bridges.options import Options

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from jazz_workers.client.session import Session
 from jazz_workers.config.agent_file import read_agent_file
 from jazz_workers.config.agents import agent_files, load_agent
+from jazz_workers.config.extras import require
 from jazz_workers.config.settings import BRIDGES, Settings, load_settings
 from jazz_workers.config.skills import find_skills
 from jazz_workers.config.workflows import find_workflows
@@ -21,7 +22,6 @@ from jazz_workers.models.catalog.lookup import Catalog
 from jazz_workers.models.interface import ModelError
 from jazz_workers.models.providers import Providers, key_in
 from jazz_workers.ops.bridges import load_bridge, options_of
-from jazz_workers.ops.extras import require
 from jazz_workers.ops.plugin_trial import try_plugins
 from jazz_workers.store.redis import server
 from jazz_workers.store.retention.move import waiting_since

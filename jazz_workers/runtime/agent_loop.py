@@ -26,6 +26,8 @@ class AgentLoop(Program):
                 return Write(await prepare(services, run, model))
             case ChangeSummarizer(model):
                 return Write((await change_summarizer(services, run, model),))
+            case AskModel() if lost := self._lost_commands(run):
+                return Write((e.CommandsLost(call_ids=lost),))
             case AskModel(quote) | AskForSummary(quote) if is_outdated(services, quote.profile):
                 return Write(await prepare(services, run, run.prepared.profile.name if run.prepared else None))
             case AskModel(quote) | AskForSummary(quote):
@@ -38,3 +40,14 @@ class AgentLoop(Program):
             case _:
                 return action
         return None
+
+    def close(self) -> None:
+        if self._journal.state.ended:
+            self._services.commands.end(self._journal.state.created.run_id)
+
+    def _lost_commands(self, run: AgentState) -> tuple[str, ...]:
+        """Return the commands that the model takes to be running, and that are not here. Kill those it has given up."""
+        here = self._services.commands.of(run.created.run_id)
+        for call_id in here.keys() - run.commands:
+            here[call_id].kill()
+        return tuple(call_id for call_id in run.commands if call_id not in here)

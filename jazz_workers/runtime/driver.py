@@ -19,12 +19,11 @@ from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.program import Program
 from jazz_workers.runtime.program_kinds import program_for
 from jazz_workers.runtime.services import Services
-from jazz_workers.runtime.steps import Plan, StepResult, Stop, Throttled
-from jazz_workers.runtime.tool_planner import ToolPlanner
-from jazz_workers.runtime.tool_step import ToolStep, report_late
+from jazz_workers.runtime.steps import Behind, Plan, StepResult, Stop, Throttled
+from jazz_workers.runtime.tool_step import report_late
 from jazz_workers.store.runs.journal_store import Fenced
 
-P = TypeVar("P", bound=Plan | Throttled)
+P = TypeVar("P", bound=Plan | Throttled | Behind)
 
 OTHERS_WAIT_AFTER_MS = 1000  # A run that has been ready for less is just on its way to a free slot.
 
@@ -69,7 +68,8 @@ class Driver:
             with self._services.within_span(journal.state.created):
                 while journal.held:
                     await self._record_news()
-                    if action := await self._program.act(Moment(journal.now_ms, self._leaving(), self._blocked)):
+                    moment = Moment(journal.now_ms, self._leaving(), self._blocked, self._program.queued)
+                    if action := await self._program.act(moment):
                         await self._perform(action)
         except Exception:  # Most often it is `Fenced`.
             await self._report_side_effects()
@@ -86,7 +86,7 @@ class Driver:
                 await journal.decide(Plan(entries))
             case StartCall(call):
                 step = self._program.step_for(call, self._lease)
-                plan = await self._plan_call(step)
+                plan = await self._program.plan_call(step, is_alone=not self._steps)
                 planned_at = time.time()
                 first = await self.carry_out(call.call.id, plan)
                 if isinstance(first, e.ToolStarted):
@@ -100,11 +100,6 @@ class Driver:
                 await self._sleep(until_ms)
             case _:
                 assert_never(action)
-
-    async def _plan_call(self, step: ToolStep) -> Plan | Throttled | None:
-        planner = ToolPlanner(self._services, self._journal, step)
-        is_quick = not (self._steps or self._journal.state.created.agent.hooks or step.state.is_interrupted)
-        return await (planner.plan() if is_quick else self.beside(planner.plan()))
 
     async def beside(self, work: Coroutine[Any, Any, P]) -> P | None:
         """Make a plan that can take seconds, as hooks can, and go on recording results and news meanwhile.

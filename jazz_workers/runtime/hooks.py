@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from jazz_workers.config.canonical_json import canonical
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.text import Redactor, excerpt
 from jazz_workers.runtime.run_code import RunCode
-from jazz_workers.tools.framework.canonical_json import canonical
 from jazz_workers.tools.framework.hooks import Ask, Hook, Reject, Replace
 from jazz_workers.tools.framework.result_format import as_text
 from jazz_workers.tools.framework.tool_context import ToolContext

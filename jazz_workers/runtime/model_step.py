@@ -56,6 +56,7 @@ class ModelStep:
         self._answer_schema = run.created.agent.output_schema if by_tool else None
         self._has_own_key = False
         self._has_images = isinstance(action, AskModel) and action.view.has_images
+        self._image_owners = run.transcript.image_owners
         self._tool_names = run.tool_names
         self._earlier = tuple(run.attempts.failures)
         self._deadline = time.monotonic() + (self._section.timeout_ms - run.attempts.used_ms) / 1000
@@ -89,7 +90,9 @@ class ModelStep:
 
     async def _ask(self) -> Completion:
         request = self._action.request
-        messages = await asyncio.to_thread(with_images, request.messages) if self._has_images else request.messages
+        messages = request.messages
+        if self._has_images:
+            messages = await with_images(messages, self._image_owners, self._services.journals.body)
         key = await self._own_key()
         self._has_own_key = key is not None
         request = replace(

@@ -10,6 +10,8 @@ from jazz_workers.core.run.kernel import Moment
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
+from jazz_workers.runtime.steps import Behind, Plan, Throttled
+from jazz_workers.runtime.tool_planner import ToolPlanner
 from jazz_workers.runtime.tool_step import ToolStep
 
 if TYPE_CHECKING:
@@ -23,10 +25,21 @@ class Program:
         self._services = services
         self._journal = journal
         self._driver = driver
+        self.queued: dict[str, bool] = {}
 
     def step_for(self, call: CallState, lease: str) -> ToolStep:
         run = self._journal.state
         return ToolStep(self._services, lease, run, call, RunCode(self._services, run).tools)
+
+    async def plan_call(self, step: ToolStep, *, is_alone: bool) -> Plan | Throttled | None:
+        """Return what takes a call one step further, or None if nothing is to be recorded now."""
+        planning = ToolPlanner(self._services, self._journal, step).plan(self.queued)
+        is_quick = is_alone and not (self._journal.state.created.agent.hooks or step.state.is_interrupted)
+        plan = await (planning if is_quick else self._driver.beside(planning))
+        if isinstance(plan, Behind):
+            self.queued[step.state.call.id] = plan.only_reads
+            return None
+        return plan
 
     def is_to_stop(self, now_ms: int) -> bool:
         """Return whether a plan that is still being made is of no more use."""

@@ -16,6 +16,7 @@ from jazz_workers.models.catalog.lookup import Catalog
 from jazz_workers.models.providers import Providers
 from jazz_workers.models.retries import FIRST_PAUSE_MS
 from jazz_workers.runtime.advisor import Advisor
+from jazz_workers.runtime.background_commands import BackgroundCommands
 from jazz_workers.runtime.flows.parked import ParkedFlows
 from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.redis.database import Database
@@ -47,6 +48,7 @@ class Services:
     #: One for each tool call that outlived its timeout and may yet return, and for each flow whose code is stuck.
     abandoned: set[asyncio.Future[None]] = field(default_factory=set)
     parked_flows: ParkedFlows = field(default_factory=ParkedFlows)
+    commands: BackgroundCommands = field(default_factory=BackgroundCommands)
     #: Why this worker must be replaced, if it must.
     fault: str | None = None
 

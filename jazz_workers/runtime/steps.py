@@ -40,6 +40,12 @@ class Throttled(NamedTuple):
     is_soon: bool = True
 
 
+class Behind(NamedTuple):
+    """A call needs nothing more, but earlier calls of its reply must end before it starts."""
+
+    only_reads: bool = False
+
+
 #: This future is done once the step is to stop.
 Stop = asyncio.Future[None]
 

@@ -52,6 +52,8 @@ def build_tool_context(
         results=_EarlierResults(run, services.journals),
         tools=_ToolCatalogue(run, tools),
         jobs=_BackgroundJobs(run, services.runs, services.journals),
+        commands=services.commands.of(created.run_id),
+        keep_command=partial(services.commands.keep, created.run_id, state.call.id),
         memory=Memory(services.db, scope_of(created, services.settings)),
         timers=Timers(services.db, services.runs, services.journals, services.settings, created.principal),
         peers=Peers(services.db),

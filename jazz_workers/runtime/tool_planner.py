@@ -4,7 +4,7 @@
 2. The tool proposes: it says what the call would do, and at what risk.
 3. A call with side effects is skipped if a user's message is unread, and the advisor may make a proposal stricter.
 4. The approval policy and the grants let the call run, decline it, or ask a person. A correction goes back to 1.
-5. The call takes a permit, if its tool has a concurrency limit.
+5. The call waits for earlier ones that use the same files, and takes a permit if its tool has a concurrency limit.
 6. Its intent is recorded, and only then does the driver start it.
 """
 
@@ -14,13 +14,14 @@ from typing import Any
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import last_word
 from jazz_workers.core.run.approval_policy import Proposal
+from jazz_workers.core.run.call_order import Queued, is_behind
 from jazz_workers.core.run.calls import child_report, cut_short, decision_report
 from jazz_workers.errors import JazzError
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.parking_calls import plan_parking_call
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.settling import MAX_STARTS, Unsettled
-from jazz_workers.runtime.steps import Plan, Throttled
+from jazz_workers.runtime.steps import Behind, Plan, Throttled
 from jazz_workers.runtime.tool_approval import as_hooks_demand, gate
 from jazz_workers.runtime.tool_proposal import propose
 from jazz_workers.runtime.tool_step import ToolStep
@@ -39,21 +40,30 @@ class ToolPlanner:
         self._run = journal.state
         self._state = step.state
 
-    async def plan(self) -> Plan | Throttled:
+    async def plan(self, queued: Queued) -> Plan | Throttled | Behind:
         """Return the entries that take the call one step further."""
         state = self._state
         if state.child_ending:
             return await self._reviewed(Returned(*child_report(state.child_ending)))
         if state.asked and state.decided and (report := decision_report(state.asked, state.decided)):
             return await self._reviewed(Returned(*report)) if report[0] == "ok" else self._step.ending(*report)
+        # These come first: a proposal that was made while an earlier call ran is stale, even if that has ended since.
+        behind_if_reading = is_behind(self._run, state, {**queued, state.call.id: True})
+        behind_if_writing = is_behind(self._run, state, {**queued, state.call.id: False})
         try:
             tool = await self._step.bind()
             plan = await self._go_on(state.started) if state.started else await self._begin(tool)
         except Exception as error:  # A tool's own validators and hooks can raise anything.
-            return self._failed(error)
+            return Behind() if behind_if_writing else self._failed(error)
+        first = plan.entries[0]
+        only_reads = isinstance(first, e.ToolStarted) and first.proposal.risk == "read-only"
+        if isinstance(first, e.ToolStarted | e.ToolFinished) and (
+            behind_if_reading if only_reads else behind_if_writing
+        ):
+            return Behind(only_reads)
         name = tool.name.lower()
         size = self._services.settings.file.limits.get(name)
-        if size and isinstance(plan.entries[0], e.ToolStarted):
+        if size and isinstance(first, e.ToolStarted):
             wait = await self._services.admission.acquire(self._journal.fence, state.call.id, name, size)
             return Throttled(is_soon=wait.is_soon) if wait else plan
         return plan

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from jazz_workers.config.canonical_json import canonical
 from jazz_workers.core.api_models import ToolCall
 from jazz_workers.core.context.offload import OFFLOAD_FROM_CHARS, shown_part
 from jazz_workers.core.journal import entries as e
@@ -24,9 +25,9 @@ from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.settling import Unsettled, ask_check
 from jazz_workers.runtime.steps import Plan, StepResult, Stop, finishes
 from jazz_workers.runtime.tool_context import build_tool_context
-from jazz_workers.tools.framework.canonical_json import canonical
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Defer, Returned, invoke, parse_arguments
+from jazz_workers.tools.framework.result_images import to_store
 from jazz_workers.tools.framework.signature import Signature
 from jazz_workers.tools.framework.user_functions import call_function
 from jazz_workers.tools.toolbox import Toolbox
@@ -141,21 +142,22 @@ class ToolStep:
         return Plan((entry,), bodies)
 
     def result(self, returned: Returned, *, abandoned: bool = False) -> StepResult:
-        """Turn what a tool returned into its entry, and a body beside it if the text is too long for the journal."""
+        """Turn what a tool returned into its entry, with bodies for its images and for a text that is too long."""
         call = self._call
+        images, bodies, remarks = to_store(call.id, returned.images)
         # It is redacted first, so that no cut splits a secret.
-        kept = cap_result(self._services.settings.redact(correction_report(self.state) + returned.text))
+        kept = cap_result(self._services.settings.redact(correction_report(self.state) + returned.text + remarks))
         shown = shown_part(kept, call.id)
         stays = returned.pinned_as or (self.state.asked and self.state.asked.is_question)
         entry = e.ToolFinished(
-            **returned._asdict() | {"text": shown},
+            **returned._asdict() | {"text": shown, "images": images},
             call_id=call.id,
             name=call.name,
             has_body=shown is not kept,
             offloads=len(kept) >= OFFLOAD_FROM_CHARS and not stays,
             abandoned=abandoned,
         )
-        return StepResult(entry, {call.id: kept} if entry.has_body else {})
+        return StepResult(entry, bodies | {call.id: kept} if entry.has_body else bodies)
 
     async def _find_tool(self, name: str) -> Tool[..., Any]:
         return await self._toolbox.find(name)
@@ -166,13 +168,14 @@ class ToolStep:
         ctx = replace(self.ctx, tool_call=self._as_hooks_see_it(returned.outcome))
         verdict = await ask_hooks(self.code, "after_tool", returned.text, ctx, self._services.settings.redact)
         if verdict.outcome == "rejected":
-            return returned._replace(text=verdict.reason, by_hook="rejected")
+            return returned._replace(text=verdict.reason, images=(), by_hook="rejected")
         if verdict.outcome == "failed":
             said = f"The call has run (outcome: {returned.outcome}), but its result is withheld: {verdict.reason}."
-            return returned._replace(text=said, by_hook="failed")
-        return (
-            returned if verdict.replacement is None else returned._replace(text=verdict.replacement, by_hook="replaced")
-        )
+            return returned._replace(text=said, images=(), by_hook="failed")
+        if verdict.replacement is None:
+            return returned
+        images = returned.images if verdict.replacement == returned.text else ()  # They may show what it has removed.
+        return returned._replace(text=verdict.replacement, images=images, by_hook="replaced")
 
     def _as_hooks_see_it(self, outcome: e.Outcome | None) -> ToolCall:
         """Give the arguments as the tool gets them, converted and with defaults, so that none slips past a hook."""

@@ -113,6 +113,7 @@ class Worker:
             self._tick_forever(),
             self._publish_forever(),
             self._janitor.tidy_forever(),
+            services.commands.watch_forever(services.runs, lambda: self._lease.id),
             keep_fresh(services.settings),
             services.judge.warm_up(),
         )

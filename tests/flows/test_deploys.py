@@ -5,6 +5,7 @@ import secrets
 from types import SimpleNamespace
 
 import pytest
+from pydantic import BaseModel, Field
 
 from jazz_workers import flow
 from jazz_workers.testing import wait_until
@@ -83,6 +84,44 @@ def test_a_change_that_could_repeat_a_side_effect_stops_the_flow_until_its_code_
     deployed.body = before
     deployed.run.resume()
     assert deployed.run.result(60).ok and charges(fleet) == "abc"
+
+
+@pytest.mark.parametrize("effect", ["a", ("a", "b")])
+def test_the_signal_of_a_wait_that_was_removed_does_not_go_to_a_later_wait(fleet, effect):
+    body = release("|", effect, "|", "c")
+
+    @flow
+    async def order(ctx):
+        await body(ctx)
+
+    run = fleet.client.start(order)
+    run.signal("go")
+    wait_until(lambda: [step.data["step"] for step in events_of(run, "step_began")].count("wait_for") == 2, "a wait")
+    fleet.await_parked(run, "signal")
+    body = release(effect, "|", "c")
+    parks = len(events_of(run, "parked"))
+    run.signal("something-else")
+    wait_until(lambda: len(events_of(run, "parked")) > parks or run.summary().finished, "the replay")
+    assert "c" not in charges(fleet)
+    run.signal("go")
+    assert run.result(60).ok and charges(fleet).endswith("c")
+
+
+def test_a_generated_default_in_the_input_of_a_child_is_made_once(fleet):
+    class Parcel(BaseModel):
+        code: str = Field(default_factory=secrets.token_hex)
+
+    @flow
+    async def send(ctx, parcel: Parcel) -> str:
+        await ctx.call(charge, label=parcel.code)
+        await ctx.sleep(0.05)
+        return parcel.code
+
+    @flow
+    async def order(ctx) -> str:
+        return (await ctx.run(send, {"parcel": {}})).answer
+
+    assert [fleet.client.start(order).result(60).output] == fleet.labels()
 
 
 def test_arguments_that_differ_on_each_replay_are_caught_too(fleet):

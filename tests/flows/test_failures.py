@@ -3,10 +3,11 @@
 import asyncio
 import inspect
 import threading
+from datetime import date
 
 import pytest
 
-from jazz_workers import RunConflict, ToolError, flow, tool
+from jazz_workers import Agent, RunConflict, ToolError, flow, tool
 from jazz_workers.runtime.flows import program
 from jazz_workers.testing import wait_until
 
@@ -212,3 +213,47 @@ def test_a_timeout_counts_working_time_and_a_resume_can_raise_it(fleet, monkeypa
     fleet.release("slow")
     run.resume(timeout="1m")
     assert run.result(60).output == "did slow"
+
+
+def test_a_cancel_lets_every_branch_of_a_gather_clean_up(fleet):
+    async def leg(ctx):
+        try:
+            await ctx.wait_for("never")
+        finally:
+            for label in "abc":
+                await ctx.call(charge, label=label)
+
+    @flow
+    async def trip(ctx):
+        await asyncio.gather(ctx.wait_for("nor-this"), leg(ctx))
+
+    run = fleet.client.start(trip)
+    fleet.await_parked(run, "signal")
+    run.cancel()
+    assert (run.result(60).status, fleet.labels()) == ("cancelled", ["a", "b", "c"])
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(
+    ("slip", "said"),
+    [
+        (lambda ctx: ctx.call(charge, label="x"), "was never taken, because nothing awaits it"),
+        (lambda ctx: charge(label="x"), "write `await ctx.call(charge, ...)`"),
+        (lambda ctx: Agent("helper", instructions="Help.").run_sync("Hi"), "write `await ctx.run(agent, prompt)`"),
+    ],
+)
+def test_what_is_meant_as_a_step_and_is_none_fails_the_flow_at_its_line(fleet, slip, said):
+    @flow
+    async def hasty(ctx):
+        slip(ctx)
+
+    error = fleet.client.start(hasty).result(60).error
+    assert said in error and "test_failures.py, line" in error and not fleet.marks()
+
+
+def test_a_flow_that_declares_a_dict_can_put_any_value_in_it(fleet):
+    @flow
+    async def report(ctx) -> dict:
+        return {"on": date(2030, 1, 2), "sizes": (1, 2)}
+
+    assert fleet.client.start(report).result(60).output == {"on": "2030-01-02", "sizes": [1, 2]}

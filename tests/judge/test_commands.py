@@ -23,7 +23,7 @@ def test_the_judge_tightens_a_consequential_command_and_sees_no_other(fleet, mod
     why = {approval.preview.split()[1]: approval.why_asked for approval in fleet.pending(4)}
     assert why["reversible;"] == "it pushes to a remote, and the judge expects it to change something"
     assert "a person should decide" in why["needs_person;"] and "could not be read" in why["nonsense;"]
-    assert {path.name for path in fleet.workspace.iterdir()} == {"read_only", "plain"}
+    assert {path.name for path in fleet.workspace.iterdir()} == {"read_only"}
     for approval in fleet.pending(4):
         fleet.client.approve(approval.id)
     assert "the judge found it destructive" in run.result(60).answer.split(" | ")[3]

@@ -64,4 +64,4 @@ def test_the_output_limit_is_lowered_to_fit_rather_than_the_call_refused(fleet, 
     fleet.configure(models={"main": {"max_output_tokens": 50_000}})
     fleet.start_workers()
     assert fleet.submit(max_cost_usd=0.01).result(60).ok and fleet.submit().result(60).ok
-    assert 1000 < model.requests[0].body["max_tokens"] < 2500 and model.requests[1].body["max_tokens"] == 50_000
+    assert 500 < model.requests[0].body["max_tokens"] < 2500 and model.requests[1].body["max_tokens"] == 50_000

@@ -257,6 +257,23 @@ def fork(
 
 
 @app.command()
+def undo(
+    run_id: flags.RunId,
+    to: Annotated[int, Option(metavar="N", help="Keep what its first N iterations did.")] = 0,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    """Show a diff, and take back what a run and its children did to the workspace."""
+    from jazz_workers.cli.ui.undo import show_and_undo
+    from jazz_workers.client.admin.undo import plan_to_undo
+
+    async def undo_it(client: "AsyncClient", run: "AsyncRun") -> None:
+        await show_and_undo(await plan_to_undo(client, run, to), is_confirmed=yes, as_json=as_json)
+
+    with_run(run_id, undo_it)
+
+
+@app.command()
 def export(run_id: flags.RunId) -> None:
     """Write a run as JSON Lines: its run object, its events with whole results, and then each sub-agent's."""
     from jazz_workers.client.admin import run_export

@@ -2,7 +2,7 @@
 
 from jazz_workers.cli.serving import PORT, UNDER_UP, Host, Port, console_link, listen
 from jazz_workers.cli.ui import output
-from jazz_workers.ops.extras import require
+from jazz_workers.config.extras import require
 
 
 def serve(port: Port = PORT, host: Host = "127.0.0.1") -> None:

@@ -7,8 +7,8 @@ from typer import Option
 
 from jazz_workers.cli.serving import FLOWER_PORT, PORT, UNDER_UP, Host, Port, console_link, listen
 from jazz_workers.cli.ui import output
+from jazz_workers.config.extras import require
 from jazz_workers.errors import ConfigError
-from jazz_workers.ops.extras import require
 
 if TYPE_CHECKING:
     from jazz_workers.config.settings import Settings

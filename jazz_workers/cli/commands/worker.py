@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from jazz_workers.cli.serving import listen
+from jazz_workers.config.extras import require
 from jazz_workers.errors import InputError
-from jazz_workers.ops.extras import require
 
 MAX_NAME_CHARS = 100
 

@@ -11,7 +11,7 @@ from jazz_workers.core.api_models import RunSummary
 from jazz_workers.core.journal.events import Event
 
 EVENT_KINDS = {
-    "tools": {"defaults_filled", "tool_started", "tool_paused", "tool_finished", "tool_finished_late"},
+    "tools": {"commands_lost", "defaults_filled", "tool_started", "tool_paused", "tool_finished", "tool_finished_late"},
     "text": {"text_delta", "model_replied", "interim_answer"},
     "reasoning": {"reasoning_delta", "model_replied"},
     "usage": {"model_replied", "model_lost", "summarized", "judged"},

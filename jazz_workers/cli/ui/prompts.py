@@ -1,5 +1,6 @@
 """Putting an approval or a question to the person at this terminal."""
 
+import contextlib
 import string
 import sys
 import termios
@@ -27,14 +28,9 @@ class Interrupted(Exception):
 async def ask(client: AsyncClient, approval: Approval) -> None:
     """Show an approval or a question, read the person's reply, and store it."""
     console = Console(stderr=True)
-    session: PromptSession[str] = PromptSession(
-        output=create_output(sys.stderr), interrupt_exception=Interrupted, eof_exception=Interrupted
-    )
     shown = card(approval, console)
     console.print(shown)
-    # What was typed before the card was on the screen must not answer it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    clear_typeahead(session.input)
+    session = _new_session()
 
     async def read(prompt: str) -> str:
         return (await session.prompt_async(prompt, handle_sigint=False)).strip()
@@ -58,6 +54,28 @@ async def ask(client: AsyncClient, approval: Approval) -> None:
         await client.approve(approval.id, always=reply[0] == "a")
 
 
+async def confirm(question: str) -> bool:
+    """Ask a question that only a yes, typed after it was shown, affirms."""
+    session = _new_session()
+    with contextlib.suppress(Interrupted):
+        return (await session.prompt_async(f"{question} [y/N] ", handle_sigint=False)).strip().lower() in ("y", "yes")
+    return False
+
+
+def _new_session() -> PromptSession[str]:
+    """What was typed before the question was on the screen must not answer it."""
+    session: PromptSession[str] = PromptSession(
+        output=create_output(sys.stderr), interrupt_exception=Interrupted, eof_exception=Interrupted
+    )
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    clear_typeahead(session.input)
+    return session
+
+
+def diff_style(line: str) -> str:
+    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
+
+
 def card(approval: Approval, console: Console) -> Text:
     """Draw an approval with its whole preview, or a question with its choices."""
     asker = excerpt(inert(approval.asked_by), 80)
@@ -70,7 +88,7 @@ def card(approval: Approval, console: Console) -> Text:
     shown = Text.assemble((f"\n{asker} wants to call {approval.tool} ({approval.risk})", "bold yellow"), why)
     is_diff = preview.startswith("--- ")
     for line in preview.expandtabs().split("\n"):
-        style = next((style for start, style in _DIFF_STYLES.items() if is_diff and line.startswith(start)), "")
+        style = diff_style(line) if is_diff else ""
         # Every row has our bar, so none can pass for our own words. A dotted one goes on from the row above.
         for number, row in enumerate(chop_cells(line, max(10, console.width - 2)) or [""]):
             shown.append("\n┆ " if number else "\n│ ", "dim").append(row, style)

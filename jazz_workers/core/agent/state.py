@@ -19,6 +19,7 @@ from jazz_workers.core.model.attempts import BAD_CALL, BAD_IMAGE, BAD_SIGNATURE,
 from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import ANY_STEP, RunState
 
+COMMAND_TOOLS = ("read_command", "stop_command")
 MODEL_STEP = "the model"
 #: A parent is woken about this often while all its children end, so that its followers see some progress.
 WAKES = 5
@@ -33,6 +34,8 @@ class AgentState(RunState):
     live: Cycle | None = None  # the latest
     iterations: int = 0
     loaded: dict[str, e.ToolSpec] = field(default_factory=dict)  # deferred tools, in the order of their loading
+
+    commands: list[str] = field(default_factory=list)  # the background commands that the model takes to be running
 
     attempts: Attempts = field(default_factory=Attempts)
     context: WindowState = field(default_factory=WindowState)
@@ -56,7 +59,13 @@ class AgentState(RunState):
 
     @property
     def tool_names(self) -> list[str]:
-        return [*(spec.name for spec in self.prepared.tools), *self.prepared.deferred] if self.prepared else []
+        return [*(spec.name for spec in self.prepared.tools), *self.loadable] if self.prepared else []
+
+    @property
+    def loadable(self) -> tuple[str, ...]:
+        """The tools whose schemas are sent once a call has loaded them."""
+        assert self.prepared
+        return (*self.prepared.deferred, *(name for name in COMMAND_TOOLS if name in self.loaded))
 
     @property
     def unchecked_messages(self) -> list[Note]:
@@ -95,9 +104,9 @@ class AgentState(RunState):
         return self.attempts.running or super().busy
 
     @property
-    def serial_tools(self) -> set[str]:
+    def workspace_uses(self) -> dict[str, e.WorkspaceUse]:
         sent = self.prepared.tools if self.prepared else ()
-        return {spec.name for spec in (*sent, *self.loaded.values()) if spec.serial}
+        return {spec.name: spec.workspace_use for spec in (*sent, *self.loaded.values()) if spec.workspace_use}
 
     @property
     def user_waits(self) -> bool:
@@ -147,6 +156,8 @@ class AgentState(RunState):
                 self.attempts.lose()
             case e.Redirected():
                 self._redirect(entry)
+            case e.CommandsLost():
+                self._lose_commands(entry.call_ids)
             case e.SummaryAsked():
                 self.context.asked = entry
             case e.CompactionStarted():
@@ -287,7 +298,16 @@ class AgentState(RunState):
         super()._finish(result)
         self.loaded |= {spec.name: spec for spec in result.loads}
         self.transcript.keep(result, self._here)
+        if result.starts_command:
+            self.commands.append(result.starts_command)
+        if result.ends_command in self.commands:
+            self.commands.remove(result.ends_command)
         self._hand_over_if_due()
+
+    def _lose_commands(self, call_ids: tuple[str, ...]) -> None:
+        self.commands = [call_id for call_id in self.commands if call_id not in call_ids]
+        said = "These background commands were killed, because the run has moved to another worker or waited long"
+        self.transcript.unsent.append(Note(f"[{said}: {', '.join(call_ids)}. Start again those that you need.]"))
 
     def _finish_late(self, late: e.ToolFinishedLate) -> None:
         call = self.calls.get(late.call_id)

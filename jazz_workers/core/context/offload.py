@@ -45,11 +45,13 @@ def shown_part(text: str, call_id: str) -> str:
 
 
 def without_body(entry: e.Entry) -> e.Entry:
-    """Rewrite a result's entry for when Redis has no room for the whole text."""
-    if not (isinstance(entry, e.ToolFinished) and entry.has_body):
+    """Rewrite a result's entry for when Redis has no room for the whole text, or for its images."""
+    if not (isinstance(entry, e.ToolFinished) and (entry.has_body or entry.images)):
         return entry
     text = entry.text.replace(_read_on(entry.call_id, HEAD_CHARS), _RUN_AGAIN)
-    return entry.model_copy(update={"text": text, "has_body": False, "body_lost": True})
+    if entry.images:
+        text += "\n[Its images could not be stored.]"
+    return entry.model_copy(update={"text": text, "has_body": False, "body_lost": entry.has_body, "images": ()})
 
 
 def as_shown(result: e.ToolResult, marks: Marks = UNMARKED, *, live: bool) -> str:

@@ -77,6 +77,7 @@ class _Form(NamedTuple):
     same_prefix: bool  # it is signed, and all that came before it is unchanged
     marks: tuple[Marks, ...]
     with_reasoning: bool
+    images_shown: int
 
 
 class View:
@@ -161,7 +162,8 @@ class View:
         for place, (index, item) in enumerate(items[len(parts) :], len(parts)):
             live = place >= live_from
             if isinstance(item, Cycle):
-                rendered = self._remembered(_render_cycle, item, self._form(index or 0, item, live, prefix_hash))
+                form = self._form(index or 0, item, live, prefix_hash, images.get(place, 0))
+                rendered = self._remembered(_render_cycle, item, form)
             else:
                 rendered = self._remembered(_render_note, item, images.get(place, 0))
             size += rendered.size
@@ -187,15 +189,16 @@ class View:
         return items + [(None, note) for note in transcript.unsent]
 
     def _images_shown(self, items: Sequence[tuple[int | None, Item]]) -> dict[int, int]:
-        """For each note with images, by its position in `items`, say how many of its images are sent."""
+        """For each item with images, by its position in `items`, say how many of its images are sent."""
         shown = {}
         refused_before = self._run.transcript.images_refused_before
         left = min(MAX_IMAGES, self._run.window // 2 // IMAGE_TOKENS) if self._prepared.profile.supports_vision else 0
         bytes_left = MAX_IMAGE_BYTES
-        notes = [(place, index, item) for place, (index, item) in enumerate(items) if isinstance(item, Note)]
-        for place, index, note in reversed(notes):
-            if note.images and (index is None or refused_before is None or index >= refused_before):
-                sizes = list(takewhile(bytes_left.__ge__, accumulate(image.size for image in note.images[:left])))
+        kinds = (Note, Cycle) if self._run.transcript.image_owners else (Note,)
+        candidates = [(place, index, item) for place, (index, item) in enumerate(items) if isinstance(item, kinds)]
+        for place, index, item in reversed(candidates):
+            if item.images and (index is None or refused_before is None or index >= refused_before):
+                sizes = list(takewhile(bytes_left.__ge__, accumulate(image.size for image in item.images[:left])))
                 shown[place] = len(sizes)
                 left = left - len(sizes)
                 bytes_left = bytes_left - max(sizes, default=0)
@@ -208,16 +211,15 @@ class View:
         rendered: Rendered = item.memo[2]
         return rendered
 
-    def _form(self, index: int, cycle: Cycle, live: bool, prefix_hash: str) -> _Form:
+    def _form(self, index: int, cycle: Cycle, live: bool, prefix_hash: str, images_shown: int) -> _Form:
         transcript = self._run.transcript
         reply = cycle.reply
         refused = transcript.unsigned_before is not None and index < transcript.unsigned_before
         signed = reply.spend.model == self._prepared.profile.model and not refused
         is_marked = transcript.clips or transcript.pruned or transcript.trims
         marks = tuple(transcript.marks(call.id) for call in reply.calls) if is_marked else ()
-        return _Form(
-            live, signed, signed and reply.prefix_hash == prefix_hash, marks, self._prepared.profile.rereads_reasoning
-        )
+        same_prefix = signed and reply.prefix_hash == prefix_hash
+        return _Form(live, signed, same_prefix, marks, self._prepared.profile.rereads_reasoning, images_shown)
 
 
 def _still_valid(last: _Layout | None, terms: tuple[object, ...], live_from: int) -> list[Part]:
@@ -247,6 +249,7 @@ def _render_cycle(item: Cycle, form: _Form, meter: Meter) -> Rendered:
         said["reasoning_content"] = reply.reasoning if form.signed and reply.reasoning else " "
     messages = [said]
     texts = [reply.text + said.get("reasoning_content", "")]
+    shown = item.images[: form.images_shown]
     for state, marks in zip(item.calls, form.marks or [UNMARKED] * len(item.calls), strict=True):
         call = state.call
         if state.result is None:
@@ -255,11 +258,21 @@ def _render_cycle(item: Cycle, form: _Form, meter: Meter) -> Rendered:
         made = {"id": call.id, "type": "function", "function": function, **(call.extras if form.signed else {})}
         said.setdefault("tool_calls", []).append(made)
         result = as_shown(state.result, marks, live=form.live)
+        if hidden := sum(image not in shown for image in state.result.images):
+            result += f"\n[{hidden} of this result's images cannot be shown to you.]"
         messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
         texts += [f"{call.id} {call.name} {call.arguments}", result]
+    if shown:  # Few providers take an image in a tool's own message.
+        texts.append(f"[These images are from the tool results above, not from the user: {_names(shown)}.]")
+        messages.append({"role": "user", "content": texts[-1], "images": [dict(image) for image in shown]})
     # A signature holds the thinking in a form about twice as long.
     thought = meter.size(json.dumps(thinking)) // 2 if thinking else 0
-    return Rendered(messages, sum(meter.frame + meter.size(text) for text in texts) + thought)
+    pictures = len(shown) * meter.size_of(IMAGE_TOKENS)
+    return Rendered(messages, sum(meter.frame + meter.size(text) for text in texts) + thought + pictures)
+
+
+def _names(images: Sequence[e.ResultImage]) -> str:
+    return ", ".join(image.body for image in images)
 
 
 def _what_came_before(cut: e.Cut) -> str:
@@ -275,7 +288,7 @@ def _what_came_before(cut: e.Cut) -> str:
 
 def _schemas(run: AgentState, prepared: e.Prepared) -> list[dict[str, Any]]:
     """Return the schemas that are sent: those fixed at the start, and those that the model has loaded since."""
-    loaded = [spec for name, spec in run.loaded.items() if name in prepared.deferred]
+    loaded = [spec for name, spec in run.loaded.items() if name in run.loadable]
     retrieves = run.transcript.has_pointers or (
         len(prepared.tools) > 1 and prepared.profile.context_window >= SMALL_WINDOW
     )

@@ -17,6 +17,10 @@ class Cycle:
     sent_as_interim: bool = False  # its text went to the chat while jobs were running
     memo: Any = field(default=None, compare=False, repr=False)  # `render.py` keeps its last rendering here
 
+    @property
+    def images(self) -> list[e.ResultImage]:
+        return [image for state in self.calls if state.result for image in state.result.images]
+
 
 @dataclass
 class Note:
@@ -60,6 +64,7 @@ class Transcript:
     kept: dict[str, Kept] = field(default_factory=dict)  # by call id
     pinned_results: dict[str, PinnedResult] = field(default_factory=dict)  # the newest last
     has_pointers: bool = False
+    image_owners: dict[str, str] = field(default_factory=dict)  # the body of a result's image → the run that holds it
     lost_turns: int = 0  # earlier runs in view whose journals are gone
     revision: int = field(default=0, compare=False)  # grows whenever items already here are to look different
     memo: Any = field(default=None, compare=False, repr=False)  # `render.py` keeps its last layout here
@@ -89,6 +94,7 @@ class Transcript:
         """Remember a result, so that it can be retrieved later."""
         self.kept[result.call_id] = where
         self.has_pointers |= result.offloads or result.has_body
+        self.image_owners.update((image.body, where.run_id) for image in result.images)
         if result.pinned_as:
             self.pinned_results.pop(result.pinned_as, None)
             self.pinned_results[result.pinned_as] = PinnedResult(result.text, result.call_id)
@@ -140,6 +146,7 @@ class Transcript:
             self.images_refused_before = before.images_refused_before - shift
         self.clips = before.clips | self.clips
         self.kept = before.kept | self.kept
+        self.image_owners = before.image_owners | self.image_owners
         self.pruned = before.pruned | self.pruned
         self.trims = before.trims | self.trims
         earlier = {name: result for name, result in before.pinned_results.items() if name not in self.pinned_results}

@@ -34,7 +34,7 @@ Ending = Literal["succeeded", "failed", "cancelled"]
 WaitingFor = Literal["approval", "answer", "children", "signal", "timer", "limit", "conversation"]
 #: `unknown` means that the call started and may have had its effect. `skipped` means that it had none.
 Outcome = Literal["ok", "error", "declined", "skipped", "unknown"]
-StepKind = Literal["call", "run", "map", "ask", "sleep", "wait_for", "now", "uuid"]
+StepKind = Literal["call", "run", "map", "ask", "sleep", "wait_for", "now", "uuid", "defaults"]
 StepOutcome = Outcome | Literal["timeout"]
 Decision = Literal["approved", "denied", "answered", "expired"]
 #: Which results give way to a pointer: those older than the live cycles, or those that the advisor finds needless.
@@ -46,6 +46,7 @@ VerdictOutcome = Literal["passed", "asked", "rejected", "invalid", "failed"]
 ByHook = Literal["replaced", "rejected", "failed"]
 #: How a model gives a typed answer: in its provider's own format for replies, or as the arguments of a call.
 OutputBy = Literal["format", "tool"]
+WorkspaceUse = Literal["reads", "writes", "runs"]
 CompactionReason = Literal["window", "overflow", "asked"]
 Tier = Literal["none", "public", "internal", "private"]
 #: The caller's own labels, by which a run can be found.
@@ -125,7 +126,18 @@ class ToolSpec(StoredValue):
     name: str
     description: str
     parameters: dict[str, Any]
-    serial: bool = False  # such calls whose `path` or `to` overlap run one after another, in call order
+    #: These three tell how it uses the workspace, by which `run/call_order.py` orders the calls of one reply.
+    writes_files: Annotated[bool, stored_as("serial")] = False
+    reads_files: bool = added_in_format_2(False)
+    runs_commands: bool = added_in_format_2(False)
+
+    @property
+    def workspace_use(self) -> WorkspaceUse | None:
+        if self.runs_commands:
+            return "runs"
+        if self.writes_files:
+            return "writes"
+        return "reads" if self.reads_files else None
 
 
 class Call(StoredValue):
@@ -152,6 +164,14 @@ class Image(StoredValue):
     media_type: str
     size: int
     digest: str
+
+
+class ResultImage(StoredValue):
+    """An image in a tool's result. It lies beside the journal in base64, as a body of this name."""
+
+    body: str
+    media_type: str
+    size: int
 
 
 class Created(StoredValue):
@@ -304,6 +324,15 @@ class ToolResult(StoredValue):
     by_hook: ByHook | None = None
     is_json: bool = added_in_format_2(False)  # the text is the value that a tool has returned to a flow
     takes_signal: str | None = None  # the name whose oldest signal this result is
+    images: tuple[ResultImage, ...] = added_in_format_2(())
+    #: The id of a background command that the call has left running, or of one that it has found to be over.
+    starts_command: str | None = None
+    ends_command: str | None = None
+
+    @property
+    def body_names(self) -> list[str]:
+        names = [image.body for image in self.images]
+        return [self.call_id, *names] if self.has_body else names
 
 
 class ToolFinished(ToolResult):
@@ -435,7 +464,7 @@ class StepBegan(StoredValue):
     arguments: str = "{}"
     count: int = 0  # of the children that it is to have
     for_ms: int | None = None  # how long it sleeps, or waits at most
-    value: str | None = None  # of `now` or `uuid`, which end as they begin
+    value: str | None = None  # of `now`, `uuid` or the input's generated `defaults`, which end as they begin
     #: Whether a deploy has put it before side effects that had already happened.
     is_inserted: bool = False
 
@@ -501,6 +530,13 @@ class Redirected(StoredValue):
     kind: Literal["redirected"] = "redirected"
     text: str
     flaw: AnswerFlaw | None = None
+
+
+class CommandsLost(StoredValue):
+    """Background commands have ended with a takeover or a wait. The model is told."""
+
+    kind: Literal["commands_lost"] = "commands_lost"
+    call_ids: tuple[str, ...]
 
 
 class Cut(StoredValue):
@@ -766,6 +802,7 @@ Entry = (
     | Steered
     | Offered
     | Redirected
+    | CommandsLost
     | SummaryAsked
     | CompactionStarted
     | Summarized

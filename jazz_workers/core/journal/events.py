@@ -145,6 +145,8 @@ def _data(entry: e.Entry) -> dict[str, Any]:
         case e.Compacted() | e.Evicted():
             summary = {"summary": entry.cut.summary} if isinstance(entry, e.Compacted) else {}
             return {"tokensBefore": entry.tokens_before, "tokensAfter": entry.tokens_after, **summary}
+        case e.CommandsLost():
+            return {"ids": list(entry.call_ids)}
         case e.Clipped():
             return {"ids": list(entry.chars)}
         case e.Offloaded():

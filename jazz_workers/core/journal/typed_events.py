@@ -222,6 +222,10 @@ class Steered(Fields):
     principal: str
 
 
+class CommandsLost(Fields):
+    ids: list[str]
+
+
 class Redirected(Fields):
     text: str
     reason: e.AnswerFlaw | Literal["meltdown"]

@@ -1,12 +1,12 @@
 """The decisions that every program shares: taking over from another worker, running calls, waiting and parking."""
 
-import posixpath
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.actions import StartCall, Wait, Write
+from jazz_workers.core.run.call_order import Queued, can_be_planned
 from jazz_workers.core.run.calls import CallState, cut_short
 from jazz_workers.core.run.endings import deadline_of, wait_for_children
 from jazz_workers.core.run.state import RunState
@@ -36,6 +36,7 @@ class Moment:
     now_ms: int
     leaving: Leaving | None = None  # why the run is to be handed over once its running steps are done
     blocked: BlockedSteps = BlockedSteps()
+    queued: Queued = field(default_factory=dict)
 
     def holds_up(self, steps: Iterable[str]) -> bool:
         is_over = self.blocked.until_ms is not None and self.now_ms >= self.blocked.until_ms
@@ -129,19 +130,9 @@ def _next_call(run: RunState, calls: Sequence[CallState], moment: Moment) -> Cal
     blocked = moment.blocked.steps
     if sum(state.running or state.call.id in blocked for state in calls) >= MAX_PARALLEL_CALLS:
         return None
-    serial = run.serial_tools
-    paths_in_use: set[str] = set()
     for state in calls:
-        paths = _paths_of(state, run.created.workspace) if state.call.name in serial else []
-        is_next = not any(a.startswith(b) or b.startswith(a) for a in paths for b in paths_in_use)
-        waits = state.waiting_for or state.out_of_money or state.call.id in blocked or not is_next
-        if not (state.running or waits or _is_paused(run, state, moment.now_ms)):
+        waits = state.waiting_for or state.out_of_money or state.call.id in blocked
+        is_idle = not (state.running or waits or _is_paused(run, state, moment.now_ms))
+        if is_idle and can_be_planned(run, state, moment.queued):
             return state
-        paths_in_use.update(paths)
     return None
-
-
-def _paths_of(state: CallState, workspace: str) -> list[str]:
-    """Return the paths that a call names. Each ends with a slash, so that a folder is a prefix of all that is in it."""
-    named = (path for name, path in state.parsed_arguments.items() if name in ("path", "to"))
-    return [posixpath.normpath(posixpath.join(workspace, str(path))).lower() + "/" for path in named]

@@ -3,7 +3,7 @@
 `RunState` is the kernel's part. Each program extends it with what it keeps of its own entries.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -57,9 +57,9 @@ class RunState:
         return None
 
     @property
-    def serial_tools(self) -> Collection[str]:
-        """The tools whose calls on one path are to run one after another."""
-        return ()
+    def workspace_uses(self) -> Mapping[str, e.WorkspaceUse]:
+        """How each tool uses the workspace, for those whose calls are kept in order."""
+        return {}
 
     @property
     def user_waits(self) -> bool:

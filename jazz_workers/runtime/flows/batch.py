@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from jazz_workers.config.agent_objects import CompiledAgent, CompiledFlow, compiled_of
+from jazz_workers.config.canonical_json import canonical
 from jazz_workers.config.option_models import CallerOptions, check_options
 from jazz_workers.config.run_options import ChildOptions, SubmitOptions
 from jazz_workers.config.typed_options import output_type_of
@@ -17,7 +18,6 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.text import excerpt, title_of
 from jazz_workers.errors import InputError
 from jazz_workers.store.runs.header import Header
-from jazz_workers.tools.framework.canonical_json import canonical
 
 DEFAULT_CONCURRENCY = 10
 MAX_PROMPT_BYTES = 2**20

@@ -1,11 +1,13 @@
 """`FlowContext`: the steps that a flow's code can take. Each method describes a step, and reads its outcome."""
 
 import json
+import sys
 import uuid
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack, cast, overload
 
 from jazz_workers.config.agent_objects import AgentObject, FlowObject
 from jazz_workers.config.field_types import duration_as_text
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from jazz_workers.runtime.flows.replay import Replay
 
 R = TypeVar("R")
+Method = TypeVar("Method", bound=Callable[..., Coroutine[Any, Any, Any]])
 Duration = str | float | timedelta
 Target = AgentObject[OutputT] | FlowObject[OutputT] | str
 Input = str | Mapping[str, Any]
@@ -31,6 +34,17 @@ Input = str | Mapping[str, Any]
 MAX_CHOICES = 10
 MAX_CHOICE_CHARS = 200
 MAX_QUESTION_CHARS = 20_000
+
+
+def _must_be_awaited(method: Method) -> Method:
+    @wraps(method)
+    def describe(ctx: "FlowContext", /, *args: Any, **options: Any) -> Coroutine[Any, Any, Any]:
+        step = method(ctx, *args, **options)
+        caller = sys._getframe(1)
+        ctx._replay.expect_await(step, f"{caller.f_code.co_filename.rpartition('/')[2]}, line {caller.f_lineno}")
+        return step
+
+    return cast(Method, describe)
 
 
 class FlowContext:
@@ -51,6 +65,7 @@ class FlowContext:
     async def call(self, tool: Tool[..., R], /, **arguments: Any) -> R: ...
     @overload
     async def call(self, tool: str, /, **arguments: Any) -> Any: ...
+    @_must_be_awaited
     async def call(self, tool: Tool[..., Any] | str, /, **arguments: Any) -> Any:
         """Call a `@tool`, or a tool of the worker by its name, and return its value.
 
@@ -69,6 +84,7 @@ class FlowContext:
         except ValueError as error:
             raise ToolError(f"{name} has run, but its value is not of the type that it declares: {error}") from None
 
+    @_must_be_awaited
     async def run(
         self, target: Target[OutputT], input: Input | None = None, /, **options: Unpack[ChildOptions]
     ) -> RunResult[OutputT]:
@@ -76,6 +92,7 @@ class FlowContext:
         [result] = await self._children("run", Batch(target, [{} if input is None else input], 1, options))
         return result
 
+    @_must_be_awaited
     async def map(
         self,
         target: Target[OutputT],
@@ -88,14 +105,18 @@ class FlowContext:
         """Do as `run` does for each input, with at most `concurrency` at once. The results are in the same order."""
         if isinstance(inputs, str | Mapping):
             raise InputError("ctx.map takes a list of inputs; for one, use ctx.run")
+        if isinstance(inputs, set | frozenset):
+            raise InputError("a set has another order on each worker; give ctx.map a list, such as sorted(...)")
         batch = Batch(target, list(inputs), concurrency, options)
         return await self._children("map", batch) if batch.inputs else []
 
+    @_must_be_awaited
     async def sleep(self, duration: Duration) -> None:
         """Wait for a time such as "90s" or "3d", for a number of seconds, or for a `timedelta`."""
         for_ms = _milliseconds(duration)
         await self._replay.step("sleep", "", json.dumps({"ms": for_ms}), for_ms=for_ms)
 
+    @_must_be_awaited
     async def ask(self, question: str, *, choices: Sequence[str] = (), timeout: Duration | None = None) -> str:
         """Ask the run's user or its approvers. With `choices`, the answer is one of those.
 
@@ -110,6 +131,7 @@ class FlowContext:
         for_ms = None if timeout is None else _milliseconds(timeout)
         return _checked(await self._replay.step("ask", "ask", text, for_ms=for_ms)).text
 
+    @_must_be_awaited
     async def wait_for(self, signal: str, *, timeout: Duration | None = None) -> Any:
         """Return the payload of the oldest signal of this name, once there is one. Raises `WaitTimeout`."""
         for_ms = None if timeout is None else _milliseconds(timeout)
@@ -124,6 +146,7 @@ class FlowContext:
         """Return a random id, which is the same on every replay. A label keeps it apart from other calls."""
         return uuid.UUID(self._replay.value("uuid", str(label), lambda: str(uuid.uuid4())))
 
+    @_must_be_awaited
     async def restart(self, **input: Any) -> NoReturn:
         """Begin the flow again with this input and with no steps. Its id, its budget and its signals stay."""
         self._replay.restart(input)

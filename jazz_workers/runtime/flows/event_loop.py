@@ -29,7 +29,9 @@ class FlowLoop(_Base):  # type: ignore[misc]
     def __init__(self) -> None:
         #: Set once the code has tried to use a timer, a thread or a socket, even if it caught the error.
         self.fault: NotAStep | None = None
-        self.tasks: dict[asyncio.Task[Any], None] = {}  # those that are not done, the oldest first
+        #: The tasks that are not done, the oldest first. Each has the position of the last side effect that it has seen
+        #: end: one of its own, of its creator's before it began, or of a task that it has created.
+        self.tasks: dict[asyncio.Task[Any], int] = {}
         self._ready = deque[asyncio.Handle]()
         self._is_closed = False
 
@@ -74,9 +76,17 @@ class FlowLoop(_Base):  # type: ignore[misc]
 
     def create_task(self, coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
         task = asyncio.Task(coro, loop=self, **options)
-        self.tasks[task] = None
-        task.add_done_callback(self.tasks.pop)
+        creator = asyncio.current_task(self)
+        self.tasks[task] = self.last_effect_of(creator)
+        task.add_done_callback(lambda _: self.note_effect(creator, self.tasks.pop(task)))
         return task
+
+    def last_effect_of(self, task: asyncio.Task[Any] | None) -> int:
+        return self.tasks.get(task, 0) if task else 0
+
+    def note_effect(self, task: asyncio.Task[Any] | None, ended_at: int) -> None:
+        if task and task in self.tasks:
+            self.tasks[task] = max(self.tasks[task], ended_at)
 
     def call_soon(
         self, callback: Callable[..., object], *args: Any, context: contextvars.Context | None = None

@@ -8,13 +8,18 @@ awaits, and runs on. A first run and a replay take this same path, so parallel b
 
 import asyncio
 import heapq
+import inspect
+import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, NoReturn
 
 from pydantic_core import to_json
 
+from jazz_workers.config.canonical_json import canonical
+from jazz_workers.config.flow_guard import is_in_flow
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.typed_options import MAX_JSON_BYTES, check_input
 from jazz_workers.core.flow.progress import Progress, Request, StepIds
@@ -29,7 +34,6 @@ from jazz_workers.runtime.flows.context import FlowContext
 from jazz_workers.runtime.flows.event_loop import FlowLoop
 from jazz_workers.threads import start_thread
 from jazz_workers.tools.framework.agent_code import FlowCode
-from jazz_workers.tools.framework.canonical_json import canonical
 from jazz_workers.tools.framework.code import Registry
 from jazz_workers.tools.framework.definition import Tool
 
@@ -40,6 +44,10 @@ MAX_OUTPUT_BYTES = 8 * 2**20
 
 class _Restart(BaseException):
     """It passes through the code's `except Exception`, and through its `finally` blocks."""
+
+
+def _is_unstarted(step: Coroutine[Any, Any, Any]) -> bool:
+    return inspect.getcoroutinestate(step) == inspect.CORO_CREATED
 
 
 class Replay:
@@ -62,6 +70,7 @@ class Replay:
         self._main: asyncio.Task[None] | None = None
         self._futures: dict[str, asyncio.Future[Step]] = {}  # of the steps that are wanted
         self._outcomes: list[tuple[int, str]] = []  # a heap of those that have ended, by position
+        self._unstarted: dict[Coroutine[Any, Any, Any], str] = {}  # with their lines; some have started since
 
     def fits(self, run: FlowState) -> bool:
         """Return whether it can go on. After a resume or a restart, the code must be run from its beginning."""
@@ -130,6 +139,12 @@ class Replay:
         self.progress.values.append(Request(step_id, kind, excerpt(label, 200), value=made))
         return made
 
+    def expect_await(self, step: Coroutine[Any, Any, Any], where: str) -> None:
+        """Remember a step that the code has described, so that a forgotten `await` does not pass for a success."""
+        while self._unstarted and not _is_unstarted(next(reversed(self._unstarted))):
+            self._unstarted.popitem()
+        self._unstarted[step] = where
+
     def note_tool(self, tool: Tool[..., Any] | str) -> Tool[..., Any] | None:
         """Return the tool, if this worker knows it without asking an MCP server."""
         if isinstance(tool, str):
@@ -156,9 +171,21 @@ class Replay:
         if self._loop.is_closed():
             raise GeneratorExit
         step_id = self._ids.next(kind, name, identity)
+        while self._is_outdated(step_id):
+            step_id = self._ids.next(kind, name, identity)
         self.progress.asked.add(step_id)
         self.progress.missing.pop(step_id, None)
         return step_id
+
+    def _is_outdated(self, step_id: str) -> bool:
+        """Whether this step ended before a side effect that the code has now passed.
+
+        It then belongs to a line that a deploy has removed. Its answer or its signal must not go to a later line.
+        """
+        step = self._run.steps.get(step_id)
+        if not step or step.has_effect or step.ended_at is None:
+            return False
+        return step.ended_at < self._loop.last_effect_of(asyncio.current_task())
 
     async def _await(self, request: Request) -> Step:
         self.progress.wanted[request.id] = request
@@ -166,6 +193,8 @@ class Replay:
         self._offer(request.id)
         try:
             step: Step = await future
+            if step.has_effect:
+                self._loop.note_effect(asyncio.current_task(), step.ended_at or 0)
             return step
         finally:
             self.progress.wanted.pop(request.id, None)
@@ -192,8 +221,9 @@ class Replay:
 
     async def _run_function(self) -> None:
         progress = self.progress
+        is_in_flow.set(True)
         try:
-            value = await self.flow.function(FlowContext(self), **self.flow.signature.parse(self._run.input))
+            value = await self._call_function()
             progress.ending = cancellation(self._run) if progress.has_seen_cancel else self._success(value)
         except BaseException as error:  # `sys.exit()` ends the flow, not the worker.
             if self._loop.is_closed():
@@ -206,7 +236,29 @@ class Replay:
                 self._fail_by(error)
         progress.wanted.clear()  # Tasks that it has left behind end with it.
 
+    async def _call_function(self) -> object:
+        signature = self.flow.signature
+        given = self._run.input
+        signature.parse(given)
+        while signature.runs_own_code and (filled := signature.fill_in(given)):
+            given = self.value("defaults", "", partial(self.as_json, "a generated default", json.loads(filled)))
+        try:
+            return await self.flow.function(FlowContext(self), **signature.parse(given))
+        finally:
+            if self.progress.has_seen_cancel and not self._loop.is_closed():
+                await self._let_tasks_clean_up()
+
+    async def _let_tasks_clean_up(self) -> None:
+        """`gather` raises as soon as one of its tasks is cancelled, while the others are in their `finally` blocks."""
+        while others := [task for task in self._loop.tasks if task is not self._main and not task.done()]:
+            for task in others:
+                if not task.cancelling():
+                    task.cancel()
+            await asyncio.wait(others)
+
     def _success(self, value: object) -> e.Ended:
+        if where := next((where for step, where in self._unstarted.items() if _is_unstarted(step)), None):
+            raise RuntimeError(f"the step at {where} was never taken, because nothing awaits it")
         if value is None and not self.flow.output_type:
             return e.Ended(status="succeeded")
         if self.flow.output_type:

@@ -8,7 +8,7 @@ of them lets a tool change the run's state. A tool that runs in a thread may use
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.api_models import ContextUse, RunSummary
@@ -20,6 +20,9 @@ from jazz_workers.store.schedules.timers import Timers
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.tool_context import ToolContext
 from jazz_workers.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from jazz_workers.tools.builtin.shell.process import Process
 
 
 class RunProgress(Protocol):
@@ -99,6 +102,9 @@ class BuiltinContext(ToolContext):
     results: EarlierResults
     tools: ToolCatalogue
     jobs: BackgroundJobs
+    #: The run's background commands on this worker, by the ids of their calls, and what adds this call's. Thread-safe.
+    commands: Mapping[str, "Process"]
+    keep_command: Callable[["Process"], None]
 
     memory: Memory
     timers: Timers

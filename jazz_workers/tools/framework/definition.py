@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from jazz_workers.core.journal.entries import Agent, ToolSpec
+from jazz_workers.config.flow_guard import refuse_in_flow
+from jazz_workers.core.journal.entries import Agent, ToolSpec, WorkspaceUse
 from jazz_workers.core.run.approval_policy import RISKS, Proposal, Risk
 from jazz_workers.core.run.tool_calls import TOOL_NAME
 from jazz_workers.errors import ConfigError
@@ -34,8 +35,8 @@ class Tool(Generic[P, R]):
     repeatable: bool
     timeout_s: float
     formatter: Callable[[Any], str] | None = None
-    #: Calls of such tools whose `path` or `to` overlap run one after another.
-    serial: bool = False
+    #: Set for a built-in file tool or command. Its calls see the writes and commands before them in a reply.
+    workspace_use: WorkspaceUse | None = None
     #: Works out one call's risk from its arguments and context, with no effect. By default a call has the tool's risk.
     propose: Callable[[dict[str, Any], Any], Proposal] | None = None
     #: Returns what a person is shown when asked to approve a call. By default they are shown the arguments.
@@ -59,12 +60,18 @@ class Tool(Generic[P, R]):
         return str(self.function.__module__).startswith("jazz_workers.tools.builtin.")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        refuse_in_flow(self.name, f"ctx.call({self.name}, ...)")
         return self.function(*args, **kwargs)
 
     @property
     def spec(self) -> ToolSpec:
         return ToolSpec(
-            name=self.name, description=self.description, parameters=self.signature.schema, serial=self.serial
+            name=self.name,
+            description=self.description,
+            parameters=self.signature.schema,
+            writes_files=self.workspace_use == "writes",
+            reads_files=self.workspace_use == "reads",
+            runs_commands=self.workspace_use == "runs",
         )
 
 

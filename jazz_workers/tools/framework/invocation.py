@@ -18,6 +18,7 @@ from jazz_workers.errors import InputError, ToolError
 from jazz_workers.threads import in_own_thread
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.result_format import as_text
+from jazz_workers.tools.framework.result_images import Image, split_off_images
 from jazz_workers.tools.framework.tool_context import ToolContext
 
 T = TypeVar("T")
@@ -37,6 +38,9 @@ class Returned(NamedTuple):
     by_hook: ByHook | None = None
     is_json: bool = False
     takes_signal: str | None = None
+    images: tuple[Image, ...] = ()
+    starts_command: str | None = None
+    ends_command: str | None = None
     #: How many hits the call found, if it was a search. Unlike the other fields, this is not stored.
     hits: int = 0
 
@@ -155,11 +159,12 @@ def _result_of(tool: Tool[..., Any], value: object) -> Returned:
         declared = tool.signature.returns_nothing
         is_an_action = tool.risk != "read-only" if declared is None else declared
         return Returned("ok", "Done." if is_an_action else "null (the tool returned no value)")
+    value, images = split_off_images(value)
     try:
-        return Returned("ok", as_text(tool.formatter(value) if tool.formatter else value))
+        return Returned("ok", as_text(tool.formatter(value) if tool.formatter else value), images=images)
     except Exception:
         log.exception("formatter raised: tool=%s", tool.name)
-        return Returned("ok", as_text(value))
+        return Returned("ok", as_text(value), images=images)
 
 
 def _as_value(value: object) -> Returned:

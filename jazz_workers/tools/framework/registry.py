@@ -23,6 +23,7 @@ BUILT_IN_MODULES = (
     "files.write",
     "files.manage",
     "shell.command",
+    "shell.background",
     "web.fetch",
     "web.api_request",
     "web.search",

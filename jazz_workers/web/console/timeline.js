@@ -35,6 +35,7 @@ const NOTES = {
   step_ended: (e) => e.outcome === "timeout" && ["bad", "A wait has timed out"],
   signalled: (e) => ["person", `${e.principal} sent the signal ${e.name}`, JSON.stringify(e.payload, null, 2)],
   restarted: (e) => ["context", "Began again", JSON.stringify(e.input, null, 2)],
+  commands_lost: (e) => ["bad", `Lost ${count(e.ids.length, "background command")}`],
   handed_off: (e) => ["context", `Handed off to ${e.agent}`],
   approval_decided: (e) => ["person", `${capitalized(e.decision)} by ${e.principal}${e.arguments ? ", with corrected arguments" : ""}`, e.arguments ? JSON.stringify(e.arguments, null, 2) : e.text],
   steered: (e) => ["person", `${e.principal}: ${e.text}`, e.text.length > 80 && e.text],

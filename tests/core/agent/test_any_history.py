@@ -20,7 +20,9 @@ from jazz_workers.core.run.tool_calls import RawCall, accept_calls
 from jazz_workers.testing.provider_rules import find_violation
 
 SPEND = Spend(usage=Usage(prompt=1), cost_nanousd=1)
-TOOLS = tuple(e.ToolSpec(name=n, description="", parameters={}, serial=n == "edit") for n in ("peek", "charge", "edit"))
+TOOLS = tuple(
+    e.ToolSpec(name=n, description="", parameters={}, writes_files=n == "edit") for n in ("peek", "charge", "edit")
+)
 PREPARED = e.Prepared(profile=e.ModelProfile(name="m", model="m", context_window=10**6), system_prompt="s", tools=TOOLS)
 RAW_CALLS = st.builds(
     RawCall, st.sampled_from(["peek", "charge", "edit", "", "a b"]), st.sampled_from(['{"path": "a"}', "", "{", "1"])

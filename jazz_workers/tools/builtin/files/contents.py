@@ -1,12 +1,31 @@
-"""Reading a file's contents, up to the size that file tools take."""
+"""Reading a file's contents, up to the size that file tools take. An encoding is never guessed."""
 
+import codecs
+import io
 import stat as modes
 from pathlib import Path
 
-from jazz_workers.config.text_files import decode_text, encoding_of
+from jazz_workers.config.text_files import encoding_of
 from jazz_workers.errors import ToolError
 
 MAX_FILE_BYTES = 20 * 2**20
+NAME_THE_ENCODING = "give its `encoding`, such as cp1252 for Western Windows or cp932 for Shift-JIS"
+_NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
+
+class NotUtf8(ToolError):
+    """A text file is in an encoding that no one has named."""
+
+
+def codec_named(name: str) -> str:
+    try:
+        codec = codecs.lookup(name).name
+        if codec not in _NOT_FOR_FILES:
+            "".encode(codec)  # This refuses what is not for text, such as zlib.
+            return codec
+    except (LookupError, ValueError):
+        pass
+    raise ToolError(f"{name!r} is not an encoding; Python's names are taken, such as utf-8, cp1252 and cp932")
 
 
 def read_bytes(path: Path, shown: str) -> bytes:
@@ -21,8 +40,35 @@ def read_bytes(path: Path, shown: str) -> bytes:
     return path.read_bytes()
 
 
-def read_text_file(path: Path, shown: str) -> str:
-    data = read_bytes(path, shown)
-    if b"\0" in data[:8192] and encoding_of(data) != "utf-16":
+def is_binary(data: bytes, encoding: str | None = None) -> bool:
+    return data.startswith(b"%PDF-") or "\0" in data[:8192].decode(codec_for(data, encoding), "replace")
+
+
+def codec_for(data: bytes, encoding: str | None) -> str:
+    """Return the codec to read with. A byte-order mark knows better than the caller."""
+    marked = "utf-32" if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)) else encoding_of(data)
+    return marked if marked != "utf-8" else codec_named(encoding or marked)
+
+
+def decoded(data: bytes, encoding: str | None, errors: str) -> str:
+    """Return the text without its byte-order mark, and with every line end as a newline."""
+    return io.TextIOWrapper(io.BytesIO(data), codec_for(data, encoding), errors).read()
+
+
+def text_of(data: bytes, shown: str, encoding: str | None = None) -> str:
+    """Return a file's text, or raise an error that says why it has none."""
+    if is_binary(data, encoding):
         raise ToolError(f"{shown} is a binary file of {len(data):,} bytes")
-    return decode_text(data, errors="replace")
+    try:
+        return decoded(data, encoding, "strict")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        near = bytes(error.object[max(0, error.start - 20) : error.start + 20])
+        problem = (
+            f"{shown} is not {codec_for(data, encoding).removesuffix('-sig').upper()} in line {line}, near {near!r}"
+        )
+        raise NotUtf8(f"{problem}: {NAME_THE_ENCODING}") from None
+
+
+def read_text_file(path: Path, shown: str) -> str:
+    return text_of(read_bytes(path, shown), shown)

@@ -6,20 +6,23 @@ from collections.abc import Iterable
 from itertools import takewhile
 from operator import eq
 
-from jazz_workers.config.text_files import decode_text, encoding_of
+from jazz_workers.config.text_files import encoding_of
+from jazz_workers.tools.builtin.files.contents import decoded
 
 MAX_DIFF_LINES = 10_000
 LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|\n)")
 _LINE_END_NAMES = {"\r\n": "CRLF", "\n": "LF", "\r": "CR"}
 
 
-def describe_change(path: str, before: bytes | None, after: bytes, context: int, *, coarse: bool = False) -> str:
+def describe_change(
+    path: str, before: bytes | None, after: bytes, context: int, encoding: str | None = None, *, coarse: bool = False
+) -> str:
     """Return a unified diff, followed in words by what a diff cannot show, such as a change of encoding.
 
     difflib can take cubic time, so call this in a bounded process. A `coarse` diff has one hunk, and takes linear time.
     """
-    old_lines = _lines_of(before)
-    new_lines = _lines_of(after)
+    old_lines = _lines_of(before, encoding)
+    new_lines = _lines_of(after, encoding)
     if coarse or len(old_lines) + len(new_lines) > MAX_DIFF_LINES:
         lines = _single_hunk(path, old_lines, new_lines)
     else:
@@ -30,8 +33,8 @@ def describe_change(path: str, before: bytes | None, after: bytes, context: int,
     return "\n".join(lines) or f"{path}: no line changes"
 
 
-def _lines_of(data: bytes | None) -> list[str]:
-    return decode_text(data, "replace").removesuffix("\n").split("\n") if data else []
+def _lines_of(data: bytes | None, encoding: str | None) -> list[str]:
+    return decoded(data, encoding, "replace").removesuffix("\n").split("\n") if data else []
 
 
 def _format_of(data: bytes) -> tuple[str, str, str]:

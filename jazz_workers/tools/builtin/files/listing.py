@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from jazz_workers.tools.builtin.files.read import reading_tool
+from jazz_workers.tools.builtin.files.read import existing_path, reading_tool
 from jazz_workers.tools.framework.context import BuiltinContext
 
 MAX_ENTRIES = 1000
@@ -14,7 +14,7 @@ MAX_ENTRIES = 1000
 @reading_tool()
 def ls(ctx: BuiltinContext, path: str = ".") -> str:
     """List a folder in the workspace, with file sizes in bytes. Folders end with a slash."""
-    entries = sorted(ctx.files.resolve_as_proposed(path, ctx.expects).iterdir())
+    entries = sorted(existing_path(ctx, path).iterdir())
     text, _ = first_lines(map(_describe, entries), MAX_ENTRIES, "entries")
     return text or "The folder is empty."
 

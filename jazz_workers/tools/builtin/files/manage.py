@@ -9,6 +9,8 @@ from typing import Any
 
 from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.errors import ToolError
+from jazz_workers.tools.builtin.files.look_alikes import not_found
+from jazz_workers.tools.builtin.files.undoable import undoable
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import Tool, builtin
 
@@ -33,7 +35,7 @@ def _changing_tool(
         strictest = max(each.values(), key=lambda proposal: _ASKS_BY_STRICTNESS.index(proposal.ask))
         return strictest.model_copy(update={"risk": "high-risk", "expects": expects, "grants": (name,)})
 
-    return builtin("high-risk", propose=propose, repeatable=repeatable, deferred=True, serial=True)
+    return builtin("high-risk", propose=propose, repeatable=repeatable, deferred=True, workspace_use="writes")
 
 
 def _state_of(path: Path) -> str:
@@ -48,7 +50,7 @@ def _check_source(ctx: BuiltinContext, path: str, *, is_changed: bool) -> Propos
     proposal = ctx.files.propose_write(path, follow=False) if is_changed else ctx.files.propose_read(path)
     target = ctx.workspace / proposal.expects["path"]
     if not os.path.lexists(target):
-        raise ToolError(f"{path} does not exist")
+        raise not_found(ctx.files, target, path)
     if target == ctx.workspace:
         raise ToolError("that is the workspace itself")
     if is_changed and not target.is_symlink() and (ctx.workspace / path).is_symlink():  # as with `link/`
@@ -95,7 +97,8 @@ def mkdir(ctx: BuiltinContext, path: str) -> str:
 def mv(ctx: BuiltinContext, path: str, to: str, overwrite: bool = False) -> str:
     """Move or rename a file or folder in the workspace. `to` is its whole new path."""
     source = ctx.files.resolve_as_proposed(path, ctx.expects, follow=False)
-    shutil.move(source, _prepare_destination(ctx, to))
+    with undoable(ctx):
+        shutil.move(source, _prepare_destination(ctx, to))
     return f"Moved {path} to {to}."
 
 
@@ -104,12 +107,13 @@ def cp(ctx: BuiltinContext, path: str, to: str, overwrite: bool = False) -> str:
     """Copy a file or folder in the workspace. `to` is the copy's whole path."""
     source = ctx.files.resolve_as_proposed(path, ctx.expects)
     target = _prepare_destination(ctx, to)
-    if source.is_dir():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        draft = target.with_name(f".jazz-{ctx.call_id}.tmp")
-        shutil.copy(source, draft)
-        draft.replace(target)
+    with undoable(ctx):
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True)
+        else:
+            draft = target.with_name(f".jazz-{ctx.call_id}.tmp")
+            shutil.copy(source, draft)
+            draft.replace(target)
     return f"Copied {path} to {to}."
 
 
@@ -117,12 +121,13 @@ def cp(ctx: BuiltinContext, path: str, to: str, overwrite: bool = False) -> str:
 def rm(ctx: BuiltinContext, path: str, recursive: bool = False) -> str:
     """Remove a file or an empty folder from the workspace, or with `recursive`, a folder and all in it."""
     target = ctx.files.resolve_as_proposed(path, ctx.expects, follow=False)
-    if target.is_symlink() or not target.is_dir():
-        target.unlink()
-    elif recursive:
-        shutil.rmtree(target)
-    else:
-        target.rmdir()
+    with undoable(ctx):
+        if target.is_symlink() or not target.is_dir():
+            target.unlink()
+        elif recursive:
+            shutil.rmtree(target)
+        else:
+            target.rmdir()
     return f"Removed {path}."
 
 

@@ -3,7 +3,7 @@
 import stat as modes
 from datetime import UTC, datetime
 
-from jazz_workers.tools.builtin.files.read import reading_tool
+from jazz_workers.tools.builtin.files.read import existing_path, reading_tool
 from jazz_workers.tools.framework.context import BuiltinContext
 
 _KINDS = {modes.S_IFDIR: "folder", modes.S_IFREG: "file"}
@@ -12,7 +12,7 @@ _KINDS = {modes.S_IFDIR: "folder", modes.S_IFREG: "file"}
 @reading_tool(deferred=True)
 def stat(ctx: BuiltinContext, path: str) -> dict[str, object]:
     """Show the kind, size, mode and time of change of a file or folder."""
-    found = ctx.files.resolve_as_proposed(path, ctx.expects).stat()
+    found = existing_path(ctx, path).stat()
     return {
         "kind": _KINDS.get(modes.S_IFMT(found.st_mode), "special"),
         "bytes": found.st_size,

@@ -11,7 +11,7 @@ from jazz_workers.tools.builtin.bounded.pool import run_bounded
 from jazz_workers.tools.builtin.files.contents import MAX_FILE_BYTES
 from jazz_workers.tools.builtin.files.listing import MAX_ENTRIES, first_lines
 from jazz_workers.tools.builtin.files.matching import FileSearch
-from jazz_workers.tools.builtin.files.read import reading_tool
+from jazz_workers.tools.builtin.files.read import existing_path, reading_tool
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.invocation import Returned
 
@@ -25,7 +25,7 @@ Pattern = Annotated[str, Field(min_length=1, max_length=1000)]
 @reading_tool()
 def find(ctx: BuiltinContext, pattern: Pattern, path: str = ".", include_ignored: bool = False) -> Returned:
     """Find files under a folder of the workspace by a glob, such as *.py or src/**/test_*.py."""
-    search = FileSearch(ctx.files, ctx.files.resolve_as_proposed(path, ctx.expects), pattern, include_ignored)
+    search = FileSearch(ctx.files, existing_path(ctx, path), pattern, include_ignored)
     names = _run(partial(search.names, MAX_ENTRIES + 1), ctx)
     text, hits = first_lines(names, MAX_ENTRIES, "files")
     return Returned("ok", text or "No file matches.", hits=hits)
@@ -38,17 +38,22 @@ def grep(
     path: str = ".",
     glob: Pattern = "*",
     ignore_case: bool = False,
+    context_lines: Annotated[int, Field(ge=0, le=20)] = 0,
     include_ignored: bool = False,
 ) -> Returned:
     """Search the workspace's text files for a regular expression. Returns FILE:LINE:TEXT for each match."""
-    search = FileSearch(ctx.files, ctx.files.resolve_as_proposed(path, ctx.expects), glob, include_ignored)
-    found, unread = _run(partial(search.lines, pattern, MAX_MATCHES + 1, ignore_case=ignore_case), ctx)
-    text, hits = first_lines(found, MAX_MATCHES, "matches")
-    text = text or "No match."
-    if unread:
-        names = excerpt(", ".join(unread), 200)
-        text += f"\n[{len(unread)} not searched, as binary, unreadable or over {MAX_FILE_BYTES >> 20} MB: {names}]"
-    return Returned("ok", text, hits=hits)
+    search = FileSearch(ctx.files, existing_path(ctx, path), glob, include_ignored)
+    found = _run(partial(search.lines, pattern, MAX_MATCHES, ignore_case=ignore_case, context=context_lines), ctx)
+    lines = found.lines or ["No match."]
+    if found.has_more:
+        lines.append(f"[stopped after {MAX_MATCHES} matches: narrow the search]")
+    lines += _remark(found.unread, f"not searched, as binary, unreadable or over {MAX_FILE_BYTES >> 20} MB")
+    lines += _remark(found.not_utf8, "not UTF-8, so only their ASCII could match")
+    return Returned("ok", "\n".join(lines), hits=found.count)
+
+
+def _remark(names: list[str], what: str) -> list[str]:
+    return [f"[{len(names)} {what}: {excerpt(', '.join(names), 200)}]"] if names else []
 
 
 def _run(search: Callable[[], T], ctx: BuiltinContext) -> T:

@@ -63,3 +63,11 @@ def test_an_ignore_line_that_cannot_be_used_is_logged_and_the_others_hold(bench,
     make_files(workspace, {"my file.txt": "", "a" * 80 + ".csv": ""})
     assert bench("find", pattern="*.{txt,log,csv}") == name
     assert "line 2" in caplog.text
+
+
+def test_grep_shows_lines_around_its_matches_and_names_files_that_are_not_utf_8(bench, workspace):
+    make_files(workspace, {"f": "a\nx\nb\nc\nd\nx\nx\n", "old": b"caf\xe9"})
+    assert bench("grep", pattern="x", context_lines=1).splitlines() == [
+        *("f-1-a", "f:2:x", "f-3-b", "--", "f-5-d", "f:6:x", "f:7:x"),
+        "[1 not UTF-8, so only their ASCII could match: old]",
+    ]

@@ -6,6 +6,7 @@ from jazz_workers.errors import ConfigError
 
 _MODULES = {
     "web": ("fastapi", "uvicorn", "sse_starlette", "prometheus_client"),
+    "documents": ("mammoth", "markdownify", "python_calamine", "PIL"),
     "peers": ("a2a",),
     "telegram": ("aiogram", "linkify_it"),
     "slack": ("slack_bolt", "linkify_it"),

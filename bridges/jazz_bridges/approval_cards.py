@@ -42,6 +42,11 @@ def card(approval: Approval, body: Sequence[Span], on_behalf_of: str | None) -> 
         grants = shorten(_visible(", ".join(approval.grants)), 300)
         explanation = f"If you press Always, I will not ask again in this conversation for: {grants}"
         spans += [Span("\n"), Span(explanation, ("italic",))]
+    if approval.wider_grants:
+        buttons.append(Button("Wider", f"{ButtonAction.WIDER}:{approval.id}"))
+        beginnings = _visible(", ".join(grant.partition(":")[2] for grant in approval.wider_grants))
+        explanation = f"Wider also covers every command that begins with: {shorten(beginnings, 300)}"
+        spans += [Span("\n"), Span(explanation, ("italic",))]
     return Post(spans, [buttons])
 
 

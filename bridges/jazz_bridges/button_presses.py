@@ -53,6 +53,8 @@ async def _decide(client: AsyncClient, user: Permissions, action: str, target: s
             raise NotPermitted
         elif action in (ButtonAction.APPROVE, ButtonAction.ALWAYS):
             await client.approve(approval.id, always=action == ButtonAction.ALWAYS, principal=user.principal)
+        elif action == ButtonAction.WIDER:
+            await client.approve(approval.id, wider=True, principal=user.principal)
         elif action == ButtonAction.DENY:
             await client.deny(approval.id, principal=user.principal)
         else:

@@ -36,6 +36,7 @@ class ButtonAction(StrEnum):
 
     APPROVE = "approve"
     ALWAYS = "always"
+    WIDER = "wider"
     DENY = "deny"
     CHOOSE = "choose"
     STOP = "stop"

@@ -195,24 +195,30 @@ class AsyncClient:
         approval_id: str,
         *,
         always: bool = False,
+        wider: bool = False,
         arguments: Mapping[str, Any] | None = None,
         principal: str = OPERATOR,
     ) -> Approval:
         """Let a call run. With `always`, its `grants` also cover later calls of this conversation.
 
-        With `arguments`, the call runs with those in place of all the model's. Raises `AlreadyDecided` if the approval
-        is no longer pending.
+        `wider` does that, and grants its `wider_grants` too. With `arguments`, the call runs with those in place of all
+        the model's. Raises `AlreadyDecided` if the approval is no longer pending.
         """
         session = await self._connection.session()
         corrected = None
         if arguments is not None:
             from jazz_workers.config.typed_options import check_correction
 
-            if always:
+            if always or wider:
                 raise InputError("a corrected call can be approved only once: leave out `always`")
             corrected = check_correction(self._settings, await self.approval(approval_id), arguments)
         return await session.approvals.decide(
-            _approval_id(approval_id), "approved", principal, always=bool(always), arguments=corrected
+            _approval_id(approval_id),
+            "approved",
+            principal,
+            always=bool(always),
+            wider=bool(wider),
+            arguments=corrected,
         )
 
     async def deny(self, approval_id: str, reason: str | None = None, *, principal: str = OPERATOR) -> Approval:

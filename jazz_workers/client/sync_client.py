@@ -201,11 +201,12 @@ class Client:
         approval_id: str,
         *,
         always: bool = False,
+        wider: bool = False,
         arguments: Mapping[str, Any] | None = None,
         principal: str = OPERATOR,
     ) -> Approval:
         return self._portal.wait(
-            self._client.approve(approval_id, always=always, arguments=arguments, principal=principal)
+            self._client.approve(approval_id, always=always, wider=wider, arguments=arguments, principal=principal)
         )
 
     def deny(self, approval_id: str, reason: str | None = None, *, principal: str = OPERATOR) -> Approval:

@@ -69,6 +69,7 @@ class Approval(Report):
     preview: str
     why_asked: str  # empty where it is just the policy
     grants: list[str]  # what approving it for always would grant
+    wider_grants: list[str] = Field(default_factory=list)  # what `wider` would grant too
     is_question: bool
     choices: list[str]
     status: Literal["pending", "approved", "denied", "answered", "expired", "withdrawn"]

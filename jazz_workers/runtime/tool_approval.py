@@ -77,7 +77,8 @@ def _has_consent(state: CallState, proposal: Proposal) -> bool:
         return False
     if state.decided.arguments:
         return state.arguments == state.decided.arguments
-    return state.asked.proposal.model_copy(update={"preview": ""}) == proposal
+    beside_the_call = {"preview", "grants", "wider_grants"}
+    return state.asked.proposal.model_dump(exclude=beside_the_call) == proposal.model_dump(exclude=beside_the_call)
 
 
 async def _granted(services: Services, created: e.Created) -> set[str]:

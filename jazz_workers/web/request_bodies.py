@@ -38,6 +38,7 @@ class Saying(Acting):
 
 class Approving(Acting):
     always: bool = False
+    wider: bool = False
     arguments: dict[str, Any] | None = None
 
 

@@ -61,3 +61,27 @@ def test_an_agents_allowlist_serves_its_children_and_lifts_no_demand_for_a_perso
     assert (approval.tool, approval.grants) == ("write_file", []) and ".git/" in approval.why_asked
     fleet.client.deny(approval.id)
     assert "[exit status 0] | did card | Denied" in run.result(60).answer
+
+
+def test_a_wider_grant_covers_ordinary_commands_that_begin_alike(fleet, model):
+    covered = ["python3 b.py --fast", "CI=1 PYTHONPATH=src python3 c.py && python3 a.py"]
+    others = ["python3 -m twine upload x", "python3x a.py", "python3 b.py; touch x", "LD_PRELOAD=x python3 b.py"]
+    model.script = [use(shell("python3 a.py")), use(*map(shell, covered + others)), "done"]
+    fleet.start_workers()
+    run = fleet.submit(**GATED)
+    [first] = fleet.pending()
+    granted = fleet.cli("approvals", "approve", first.id[:4], "--wider")
+    assert "execute_command:python3 a.py, command_prefix:python3" in granted.stderr
+    assert sorted(approval.preview for approval in fleet.pending(4)) == sorted(others)
+    run.cancel()
+
+
+def test_waiting_calls_that_a_new_grant_covers_are_named_and_still_wait(fleet, model):
+    model.script = [use(shell("mkdir a"), shell("mkdir b"), shell("touch c")), "done"]
+    fleet.start_workers()
+    run = fleet.submit(**GATED)
+    ids = {approval.preview: approval.id for approval in fleet.pending(3)}
+    said = fleet.cli("approvals", "approve", ids["mkdir a"], "--always").stderr
+    assert ids["mkdir b"] in said and ids["touch c"] not in said and len(run.approvals()) == 2
+    assert "first 4 characters" in fleet.cli("approvals", "deny", ids["touch c"][:3]).stderr
+    run.cancel()

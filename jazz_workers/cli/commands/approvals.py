@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 from jazz_workers.cli import flags
 from jazz_workers.cli.connect import with_client
 from jazz_workers.cli.ui import output
-from jazz_workers.errors import ApprovalNotFound
+from jazz_workers.errors import ApprovalNotFound, InputError
 
 if TYPE_CHECKING:
     from jazz_workers.client.async_client import AsyncClient
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 app = Typer(help="Decide the calls that wait for a person, and manage what was granted for always.")
 
-ApprovalId = Annotated[str, Argument(metavar="ID", help="From `approvals list`.")]
+ApprovalId = Annotated[str, Argument(metavar="ID", help="From `approvals list`, or its first characters.")]
+MIN_PREFIX_CHARS = 4
 
 
 @app.command("list")
@@ -45,7 +46,7 @@ def show(approval_id: ApprovalId, as_json: output.Json = False) -> None:
     """Print an approval with its preview, and its decision if it has one."""
 
     async def read(client: "AsyncClient") -> tuple["Approval", list[str]]:
-        approval = await client.approval(approval_id)
+        approval = await client.approval(await _whole_id(client, approval_id))
         if approval.status != "pending":
             return approval, []
         return approval, (await (await client.get(approval.root_id)).info()).unseen_messages
@@ -69,6 +70,7 @@ def show(approval_id: ApprovalId, as_json: output.Json = False) -> None:
 def approve(
     approval_id: ApprovalId,
     always: Annotated[bool, Option("--always", help="Also grant this tool or command for the conversation.")] = False,
+    wider: Annotated[bool, Option("--wider", help="As --always, with every command that begins alike.")] = False,
     arguments: Annotated[str | None, Option(metavar="JSON", help="Run the call with these arguments instead.")] = None,
     as_json: output.Json = False,
 ) -> None:
@@ -76,10 +78,17 @@ def approve(
 
     async def decide(client: "AsyncClient") -> None:
         corrected = None if arguments is None else flags.read_json("--arguments", arguments) or {}
-        approval = await client.approve(approval_id, always=always, arguments=corrected)
-        if always and approval.grants:
-            output.notice(f"granted: {', '.join(approval.grants)}")
-        elif always:
+        approval = await client.approve(
+            await _whole_id(client, approval_id), always=always, wider=wider, arguments=corrected
+        )
+        if (always or wider) and approval.grants:
+            from jazz_workers.cli.ui.prompts import offer_covered
+
+            output.notice(
+                f"granted: {', '.join(approval.grants + approval.wider_grants if wider else approval.grants)}"
+            )
+            await offer_covered(client, approval, is_wider=wider)
+        elif always or wider:
             output.notice("this call can only be approved once, so nothing is granted")
         await _report(client, approval, as_json)
 
@@ -95,7 +104,7 @@ def deny(
     """Refuse a call."""
 
     async def decide(client: "AsyncClient") -> None:
-        await _report(client, await client.deny(approval_id, reason), as_json)
+        await _report(client, await client.deny(await _whole_id(client, approval_id), reason), as_json)
 
     with_client(decide)
 
@@ -127,6 +136,17 @@ def revoke(
     if as_json:
         output.print_json([grant.as_json() for grant in revoked])
     output.notice(f"revoked: {', '.join(grant.key for grant in revoked)}")
+
+
+async def _whole_id(client: "AsyncClient", given: str) -> str:
+    """Return the id of the one pending approval that begins so, or else what was given."""
+    start = given.strip().lower()
+    found = [approval.id for approval in await client.approvals() if approval.id.startswith(start)]
+    if found and len(start) < MIN_PREFIX_CHARS:
+        raise InputError(f"give at least the first {MIN_PREFIX_CHARS} characters of the id")
+    if len(found) > 1:
+        raise InputError(f"more than one pending approval begins with {start}: {', '.join(found)}")
+    return found[0] if found else given
 
 
 def _state_of(approval: "Approval") -> str:

@@ -13,10 +13,13 @@ from rich.cells import chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from jazz_workers.cli.ui.output import inert
+from jazz_workers.cli.ui.output import can_ask, inert, notice
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import Approval
+from jazz_workers.core.labels import count
+from jazz_workers.core.run.approval_policy import Proposal, is_covered
 from jazz_workers.core.text import excerpt
+from jazz_workers.errors import AlreadyDecided
 
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -41,7 +44,9 @@ async def ask(client: AsyncClient, approval: Approval) -> None:
             reply = await read("answer> ")
         await client.answer(approval.id, _labelled(approval.choices).get(reply.lower(), reply))
         return
-    words = ["yes", "no", "always"] if approval.grants else ["yes", "no"]
+    words = ["yes", "no"]
+    if approval.grants:
+        words += ["always", "wider"] if approval.wider_grants else ["always"]
     prompt = f"Approve? {' / '.join(f'[{word[0]}]{word[1:]}' for word in words)}: "
     rows = shown.plain.count("\n")
     if rows >= console.height - 1:
@@ -51,7 +56,34 @@ async def ask(client: AsyncClient, approval: Approval) -> None:
     if reply[0] == "n":
         await client.deny(approval.id, await read("Why not? (the model is told; Enter to skip): "))
     else:
-        await client.approve(approval.id, always=reply[0] == "a")
+        await client.approve(approval.id, always=reply[0] == "a", wider=reply[0] == "w")
+        if reply[0] != "y":
+            await offer_covered(client, approval, is_wider=reply[0] == "w")
+
+
+async def offer_covered(client: AsyncClient, approved: Approval, *, is_wider: bool) -> None:
+    """List the pending calls of the same run that a new grant covers, and approve them if the person says so."""
+    granted = [*approved.grants, *approved.wider_grants] if is_wider else approved.grants
+    covered = [
+        other
+        for other in await (await client.get(approved.root_id)).approvals()
+        if other.grants and is_covered(other.tool, _proposal_of(other), granted)
+    ]
+    if not covered:
+        return
+    console = Console(stderr=True)
+    for other in covered:
+        console.print(card(other, console, with_grants=False))
+    if not can_ask():
+        notice(f"the new grant covers these too, but they still wait: {', '.join(other.id for other in covered)}")
+    elif await confirm(f"The new grant covers the {count(len(covered), 'waiting call')} above. Approve now?"):
+        for other in covered:
+            with contextlib.suppress(AlreadyDecided):
+                await client.approve(other.id)
+
+
+def _proposal_of(approval: Approval) -> Proposal:
+    return Proposal(risk=approval.risk, grants=tuple(approval.grants), wider_grants=tuple(approval.wider_grants))
 
 
 async def confirm(question: str) -> bool:
@@ -76,7 +108,7 @@ def diff_style(line: str) -> str:
     return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
 
 
-def card(approval: Approval, console: Console) -> Text:
+def card(approval: Approval, console: Console, *, with_grants: bool = True) -> Text:
     """Draw an approval with its whole preview, or a question with its choices."""
     asker = excerpt(inert(approval.asked_by), 80)
     preview = inert(approval.preview)
@@ -92,8 +124,11 @@ def card(approval: Approval, console: Console) -> Text:
         # Every row has our bar, so none can pass for our own words. A dotted one goes on from the row above.
         for number, row in enumerate(chop_cells(line, max(10, console.width - 2)) or [""]):
             shown.append("\n┆ " if number else "\n│ ", "dim").append(row, style)
-    if approval.grants:
+    if with_grants and approval.grants:
         shown.append(f'\n"always" grants, for this conversation: {inert(", ".join(approval.grants))}', "dim")
+    if with_grants and approval.wider_grants:
+        beginnings = ", ".join(grant.partition(":")[2] for grant in approval.wider_grants)
+        shown.append(f'\n"wider" also grants every command that begins with: {inert(beginnings)}', "dim")
     return shown
 
 

@@ -10,6 +10,7 @@ from jazz_workers.core.choices import Risk as Risk
 from jazz_workers.core.value import StoredValue
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
+_PREFIX = "command_prefix:"
 
 
 class Proposal(StoredValue):
@@ -29,6 +30,8 @@ class Proposal(StoredValue):
     choices: tuple[str, ...] = ()
     #: The grants that together cover this call, and that "always" gives. Empty if nothing can cover it.
     grants: tuple[str, ...] = ()
+    #: What a person may grant beside those, to cover commands like this one too. Only such a command is covered so.
+    wider_grants: tuple[str, ...] = ()
 
 
 class PolicyDecision(NamedTuple):
@@ -38,6 +41,10 @@ class PolicyDecision(NamedTuple):
 
 def command_grant(key: str) -> str:
     return f"execute_command:{key}"
+
+
+def prefix_grant(beginning: str) -> str:
+    return f"{_PREFIX}{beginning}"
 
 
 def needs_grant(proposal: Proposal, policy: Risk) -> bool:
@@ -50,7 +57,10 @@ def is_covered(tool: str, proposal: Proposal, granted: Collection[str]) -> bool:
     A tool may be granted by a glob. A command's key must match exactly, since a command may itself hold a `*`.
     """
     whole_tool = any(fnmatchcase(tool.lower(), grant.lower()) for grant in granted if ":" not in grant)
-    return whole_tool or (bool(proposal.grants) and all(grant in granted for grant in proposal.grants))
+    prefixes = (grant.removeprefix(_PREFIX) for grant in granted if grant.startswith(_PREFIX) and proposal.wider_grants)
+    beginnings = tuple(command_grant(f"{prefix} ") for prefix in prefixes)
+    covered = [key in granted or f"{key} ".startswith(beginnings) for key in proposal.grants]
+    return whole_tool or (bool(covered) and all(covered))
 
 
 def rule_on(tool: str, proposal: Proposal, policy: Risk, granted: Collection[str], *, can_ask: bool) -> PolicyDecision:

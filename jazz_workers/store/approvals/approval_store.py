@@ -60,6 +60,7 @@ class Approvals:
         text: str | None = None,
         *,
         always: bool = False,
+        wider: bool = False,
         arguments: str | None = None,
     ) -> Approval:
         """Store a decision or an answer. The first one wins, and a later one raises `AlreadyDecided`."""
@@ -70,7 +71,8 @@ class Approvals:
                 decision=decision,
                 principal=principal,
                 text=text,
-                always=always,
+                always=always or wider,
+                wider=wider,
                 correction=arguments,
             )
         )
@@ -93,7 +95,7 @@ def _place(approval: Approval) -> tuple[int, str]:
 
 
 def _approval(fields: Mapping[str, str]) -> Approval:
-    in_json = ("arguments", "grants", "choices", "parameters", "corrected_arguments")
+    in_json = ("arguments", "grants", "wider_grants", "choices", "parameters", "corrected_arguments")
     parsed = {name: json.loads(fields[name]) for name in in_json if name in fields}
     times = {name: moment(int(fields[name])) for name in ("expires_at", "decided_at") if name in fields}
     return Approval.model_validate({**fields, **parsed, **times})
@@ -109,4 +111,4 @@ def _how_it_closed(approval: Approval) -> str:
 
 
 def _not_found(approval_id: str) -> ApprovalNotFound:
-    return ApprovalNotFound(f"there is no approval {excerpt(approval_id, 40)!r}; `approvals list` has the whole ids")
+    return ApprovalNotFound(f"there is no approval {excerpt(approval_id, 40)!r}; see `jazz-workers approvals list`")

@@ -27,7 +27,9 @@ redis.call('HSET', name, 'decision_id', args.id)
 if args.correction then redis.call('HSET', name, 'corrected_arguments', args.correction) end
 if args.always then
   local scope = run.conversation_id or run.root_id
-  for _, grant in ipairs(cjson.decode(approval.grants)) do
+  local grants = cjson.decode(approval.grants)
+  for _, grant in ipairs(cjson.decode(args.wider and approval.wider_grants or '[]')) do table.insert(grants, grant) end
+  for _, grant in ipairs(grants) do
     redis.call('HSET', key('grants', scope), run.principal .. '\n' .. grant, args.principal)
     redis.call('SADD', key('granted'), scope)
   end

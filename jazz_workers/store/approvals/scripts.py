@@ -21,5 +21,6 @@ class Decide(Script[DecideReply], file="approvals/decide.lua"):
     principal: str
     text: str | None
     always: bool
+    wider: bool
     #: The approver's own arguments for the call, as JSON.
     correction: str | None

@@ -183,6 +183,8 @@ def _ask(entry: e.ApprovalAsked) -> Operation:
         "choices": json.dumps(proposal.choices),
         "is_question": int(entry.is_question),
     }
+    if proposal.wider_grants and not proposal.ask:
+        fields["wider_grants"] = json.dumps(proposal.wider_grants)
     if entry.parameters:
         fields["parameters"] = json.dumps(entry.parameters)
     return {"op": "ask", "approval": entry.approval_id, "fields": fields, "expires_in_ms": entry.expires_in_ms}

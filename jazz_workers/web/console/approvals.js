@@ -47,6 +47,7 @@ function card(approval) {
 function call(approval, decide) {
   const reason = h("input.grow", { placeholder: "Reason, if you deny it", "aria-label": "Reason, if you deny it" });
   const grants = visible(approval.grants.join(", "));
+  const wider = visible(approval.widerGrants.join(", "));
   return [
     approval.whyAsked && h("p.why", `Asked because ${visible(approval.whyAsked)}.`),
     preview(approval),
@@ -54,10 +55,12 @@ function call(approval, decide) {
       "div.row",
       h("button.primary", { onclick: decide("approve", () => ({})) }, "Approve"),
       grants && h("button", { onclick: decide("approve", () => ({ always: true })) }, "Always"),
+      wider && h("button", { onclick: decide("approve", () => ({ wider: true })) }, "Always, wider"),
       h("button.danger", { onclick: decide("deny", () => ({ reason: reason.value.trim() || null })) }, "Deny"),
       reason,
     ),
     grants && h("p.dim.small", `Always grants ${grants} for this conversation.`),
+    wider && h("p.dim.small", `Wider also grants ${wider}, with any arguments.`),
   ];
 }
 

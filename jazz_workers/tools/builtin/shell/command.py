@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from jazz_workers.core.run.approval_policy import Proposal, command_grant
+from jazz_workers.core.run.approval_policy import Proposal, command_grant, prefix_grant
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.builtin.bounded.pool import OverLimit, run_bounded
 from jazz_workers.tools.builtin.files.undoable import undoable
@@ -16,6 +16,7 @@ from jazz_workers.tools.builtin.shell import sandbox
 from jazz_workers.tools.builtin.shell.background import KILL_TIMEOUT_S, check_room, leave_running
 from jazz_workers.tools.builtin.shell.environment import command_environment, without_programs_of
 from jazz_workers.tools.builtin.shell.gate.classify import classify_with_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import Keys
 from jazz_workers.tools.builtin.shell.gate.verdict import Verdict
 from jazz_workers.tools.builtin.shell.process import Process
 from jazz_workers.tools.framework.context import BuiltinContext
@@ -28,13 +29,13 @@ MAX_GATE_CPU_S = 5
 _SEARCH_COMMAND = re.compile(r"\s*(git\s+(grep|ls-files)|grep|rg|find|fd)\s")
 
 
-def _ask_the_gate(command: str, ctx: BuiltinContext) -> tuple[Verdict, tuple[str, ...]]:
+def _ask_the_gate(command: str, ctx: BuiltinContext) -> tuple[Verdict, Keys]:
     """Return a command's verdict and its grant keys. A gate that cannot decide never allows."""
     check = partial(classify_with_keys, command, ctx.files, ctx.settings.file.shell)
     try:
         return run_bounded(check, ctx, cpu_s=MAX_GATE_CPU_S, what="checking it", cure="use simpler commands")
     except OverLimit as error:
-        return Verdict("confirm", str(error), needs_person=True), ()
+        return Verdict("confirm", str(error), needs_person=True), Keys()
 
 
 def _propose(arguments: dict[str, Any], ctx: BuiltinContext) -> Proposal:
@@ -49,9 +50,10 @@ def _propose(arguments: dict[str, Any], ctx: BuiltinContext) -> Proposal:
         case "read-only":
             return Proposal(risk="read-only", repeatable=True, expects=expects)
         case "ordinary" | "consequential":
-            grants = tuple(map(command_grant, keys))
+            grants = tuple(map(command_grant, keys.exact))
+            wider = tuple(map(prefix_grant, keys.wider)) if ctx.created.format > 1 else ()
             reason = verdict.reason if verdict.kind == "consequential" else ""
-            return Proposal(risk="high-risk", reason=reason, expects=expects, grants=grants)
+            return Proposal(risk="high-risk", reason=reason, expects=expects, grants=grants, wider_grants=wider)
         case "confirm":
             return Proposal(
                 risk="high-risk",

@@ -11,10 +11,11 @@ from fnmatch import fnmatchcase
 
 from jazz_workers.config.jazz_toml_tools import ShellSection
 from jazz_workers.tools.builtin.shell.gate.dangers import dangers
+from jazz_workers.tools.builtin.shell.gate.found_readers import reads_what_find_lists
 from jazz_workers.tools.builtin.shell.gate.git import check_git_reader
-from jazz_workers.tools.builtin.shell.gate.grant_keys import command_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import Keys, command_keys, wider_keys
 from jazz_workers.tools.builtin.shell.gate.paths import Places
-from jazz_workers.tools.builtin.shell.gate.read_only import NotReadOnly, check_paths, check_reader
+from jazz_workers.tools.builtin.shell.gate.read_only import NotReadOnly, check_paths, check_reader, is_version_query
 from jazz_workers.tools.builtin.shell.gate.syntax import Part, Script
 from jazz_workers.tools.builtin.shell.gate.verdict import Kind, Verdict, strictest
 from jazz_workers.tools.builtin.shell.gate.words import Word, operands, texts
@@ -44,13 +45,15 @@ def classify(command: str, workspace: Workspace, rules: ShellSection) -> Verdict
     return strictest(verdicts)
 
 
-def classify_with_keys(command: str, workspace: Workspace, rules: ShellSection) -> tuple[Verdict, tuple[str, ...]]:
+def classify_with_keys(command: str, workspace: Workspace, rules: ShellSection) -> tuple[Verdict, Keys]:
     """Return the verdict on a command, and the keys under which it can be granted if a grant can apply to it.
 
     Parsing a command and expanding its braces and globs can take any time, so a worker does this in a bounded process.
     """
     verdict = classify(command, workspace, rules)
-    return verdict, command_keys(command) if verdict.kind in ("ordinary", "consequential") else ()
+    if verdict.kind == "ordinary":
+        return verdict, Keys(command_keys(command), wider_keys(command))
+    return verdict, Keys(command_keys(command) if verdict.kind == "consequential" else ())
 
 
 class _Gate:
@@ -75,7 +78,8 @@ class _Gate:
             yield _TOO_COMPLEX
             return
         places = Places(self._workspace, part.folders)
-        inner = list(commands_run_by(part))
+        reads_found_files = reads_what_find_lists(part, places)
+        inner = [] if reads_found_files else list(commands_run_by(part))
         # The operator may declare a command read-only. That outweighs `consequential`, but nothing stricter.
         vouched = any(_begins_with(part, rule.split()) for rule in self._rules.read_only)
         yield from (found for found in dangers(part, places) if not (vouched and found.kind == "consequential"))
@@ -89,7 +93,9 @@ class _Gate:
             _check_surroundings(part, places)
             if vouched:
                 check_paths(operands(part.arguments), places, contents=False)
-            elif not (len(inner) == 1 and is_transparent(part, inner[0])):
+            elif not (
+                reads_found_files or is_version_query(part) or (len(inner) == 1 and is_transparent(part, inner[0]))
+            ):
                 check = check_git_reader if part.words[0].text == "git" else check_reader
                 check(part, places)
         except NotReadOnly as why:

@@ -6,22 +6,26 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from jazz_workers.tools.builtin.shell.gate.find_output import feeding_find, starting_points
 from jazz_workers.tools.builtin.shell.gate.git import dangers_of_git, paths_in
 from jazz_workers.tools.builtin.shell.gate.paths import Places
 from jazz_workers.tools.builtin.shell.gate.read_only import READERS, NotReadOnly, operands_of
 from jazz_workers.tools.builtin.shell.gate.sql import CLIENTS, dangers_of_client
-from jazz_workers.tools.builtin.shell.gate.syntax import Part
+from jazz_workers.tools.builtin.shell.gate.syntax import Part, Script
 from jazz_workers.tools.builtin.shell.gate.verdict import Verdict
-from jazz_workers.tools.builtin.shell.gate.words import Word, after_flags, has_flag, operands, texts
-from jazz_workers.tools.builtin.shell.gate.wrappers import SHELLS, run_by_find, starting_points
+from jazz_workers.tools.builtin.shell.gate.words import UNKNOWN, Word, after_flags, has_flag, operands, texts
+from jazz_workers.tools.builtin.shell.gate.wrappers import SHELLS, commands_run_by, split_xargs
 
 _ANOTHER_USER = {"sudo", "doas", "su", "pkexec", "runuser"}
 _POWER = {"shutdown", "reboot", "halt", "poweroff"}
 _FORMATS_A_DISK = re.compile(r"mkfs(\..+)?|mke2fs|mkswap|mkdosfs|newfs.*|wipefs|blkdiscard")
+_PARTITIONS_A_DISK = re.compile(r"[cs]?fdisk|[cs]?gdisk|parted")
 _DEVICE = re.compile(r"/+dev/+(?!(null|zero|stdout|stderr|tty)$|(fd|shm|pts|tcp|udp)(/|$))")
 _DOWNLOADS = {"curl", "wget", "fetch", "http", "https"}
 _INTERPRETER = re.compile(r"python[\d.]*|perl|ruby|node|php")
 _WRITES_ALL = {"tee", "touch", "rm", "mv", "mkdir", "chmod", "truncate", "shred", "ln", "unlink"}
+_REMOVES = {"rm", "unlink", "shred"}
+_CHANGES_ACCESS = {"chmod", "chown", "chgrp"}
 _LEAVES_CONTENTS = {"touch", "chmod", "ln"}
 #: Flags of rsync that take a value.
 _RSYNC_VALUED = {"-e", "-f", "--exclude", "--include", "--filter", "--exclude-from", "--include-from"}
@@ -50,10 +54,20 @@ _DECIDING_ROUTE = re.compile(r"/v1/approvals/[^ /]+/(approve|deny|answer)")
 
 
 def dangers(part: Part, places: Places) -> Iterator[Verdict]:
-    for rule in (_deletions, _devices, _privileges, _downloads, _our_own_approvals, _protected_paths, _remote_effects):
+    for rule in (
+        _deletions,
+        _listed_deletions,
+        _modes,
+        _devices,
+        _privileges,
+        _downloads,
+        _our_own_approvals,
+        _protected_paths,
+        _remote_effects,
+    ):
         yield from rule(part, places)
     if part.program == "git":
-        yield from dangers_of_git(part)
+        yield from dangers_of_git(part, places)
     elif part.program in CLIENTS:
         yield from dangers_of_client(part)
 
@@ -65,8 +79,12 @@ def _deletions(part: Part, places: Places) -> Iterator[Verdict]:
         yield Verdict("block", "--no-preserve-root has no use but to harm the whole system")
     if part.program == "rimraf" or (part.program == "rm" and has_flag(arguments, "rR", "recursive")):
         targets = [*map(_without_last_glob, operands(arguments))]
-    elif part.program == "find" and ("-delete" in texts(arguments) or any(map(_removes, run_by_find(part)))):
+    elif part.program == "find" and ("-delete" in texts(arguments) or _runs_one_of(_REMOVES, part)):
         targets = starting_points(part)
+    elif (
+        part.program == "xargs" and _runs_one_of(_REMOVES, part) and (find := feeding_find(part, split_xargs(part)[0]))
+    ):
+        targets = starting_points(find)
     elif part.program == "rsync" and any(re.match(r"--del($|ete)", text) for text in texts(arguments)):
         given = [word for flag, word in pairwise(part.words) if flag.text not in _RSYNC_VALUED]
         targets = [word for word in operands(given)[-1:] if ":" not in word.text]
@@ -80,8 +98,40 @@ def _deletions(part: Part, places: Places) -> Iterator[Verdict]:
             yield Verdict("block", f"it recursively deletes {what}, which is not known to be inside the workspace")
 
 
-def _removes(part: Part) -> bool:
-    return any(posixpath.basename(text) in ("rm", "unlink", "shred") for text in texts(part.words))
+def _listed_deletions(part: Part, places: Places) -> Iterator[Verdict]:
+    """Judge a deletion by a search somewhere before it in its pipeline, whatever has been done to the names since."""
+    if part.program in ("xargs", "parallel") and _runs_one_of(_REMOVES, part):
+        for search in part.upstream:
+            if not all(places.is_inside(word, follow=False) for word in _searched_by(search)):
+                yield Verdict("confirm", f"it deletes what {search.program} finds, which may be outside the workspace")
+
+
+def _searched_by(part: Part) -> Sequence[Word]:
+    if part.program == "find":
+        return starting_points(part)
+    if part.program in ("grep", "egrep", "rg", "fd", "fdfind"):
+        return operands(part.arguments)[1:]
+    if part.program in ("ls", "du"):
+        return operands(part.arguments)
+    return [UNKNOWN] if part.program in ("locate", "plocate", "mdfind") else []
+
+
+def _modes(part: Part, places: Places) -> Iterator[Verdict]:
+    if part.program in _CHANGES_ACCESS and has_flag(part.arguments, "R", "recursive"):
+        yield Verdict("confirm", f"a recursive {part.program} cannot be taken back")
+    elif part.program in ("find", "xargs") and _runs_one_of(_CHANGES_ACCESS, part):
+        searched = [word for search in (part, *part.upstream) for word in _searched_by(search)]
+        if not all(map(places.is_inside, searched)):
+            yield Verdict("confirm", "it changes the access to files that may be outside the workspace")
+
+
+def _runs_one_of(programs: set[str], wrapper: Part) -> bool:
+    """Return whether a command such as `xargs` runs one of the programs, at once or through other wrappers."""
+    for inner in commands_run_by(wrapper):
+        parts = [inner] if isinstance(inner, Part) else Script(inner.source).parts
+        if any(part.program in programs or _runs_one_of(programs, part) for part in parts):
+            return True
+    return False
 
 
 def _without_last_glob(word: Word) -> Word:
@@ -100,6 +150,8 @@ def _without_last_glob(word: Word) -> Word:
 def _devices(part: Part, places: Places) -> Iterator[Verdict]:
     if _FORMATS_A_DISK.fullmatch(part.program):
         yield Verdict("block", f"{part.program} erases a disk")
+    elif _PARTITIONS_A_DISK.fullmatch(part.program):
+        yield Verdict("confirm", f"{part.program} can erase a disk's partitions")
     written = part.writes if part.program in _LEAVES_CONTENTS else _written_by(part)
     paths = (posixpath.join(folder or "", word.text) for folder in part.folders for word in written)
     if any(_DEVICE.match(posixpath.normpath(path)) for path in paths):
@@ -172,7 +224,7 @@ def _opened_by(part: Part) -> Sequence[Word]:
     """Return the words that name files whose contents a command may open."""
     given = operands(part.arguments)
     if part.program == "git":
-        return paths_in(given) if {"show", "diff", "log", "blame", "cat-file"} & {*texts(given[:2])} else ()
+        return paths_in(given) if {"show", "diff", "log", "blame", "cat-file", "grep"} & {*texts(given[:2])} else ()
     if part.program not in _OPENS_FILES:
         return ()
     if reader := READERS.get(part.program):

@@ -26,6 +26,11 @@ _READERS = {
     "status": Reader("sbuno", "short branch porcelain untracked-files ignored"),
     "diff": Reader("pwbMRU#", f"{_DIFF} quiet exit-code merge-base"),
     **dict.fromkeys(("log", "show", "rev-list"), _LOG),
+    "grep": Reader(
+        "EFGPIivwnlLchHopWqe:A:B:C:#",
+        "cached line-number ignore-case invert-match word-regexp extended-regexp fixed-strings perl-regexp count "
+        "name-only files-with-matches only-matching heading break show-function function-context no-color",
+    ),
     "shortlog": Reader("sne", "all summary numbered"),
     "blame": Reader("wseL:", "porcelain line-porcelain date="),
     "rev-parse": Reader("q", "abbrev-ref short verify show-toplevel is-inside-work-tree git-dir"),
@@ -48,7 +53,7 @@ _NAMES_A_PROGRAM = re.compile(
 )
 
 
-def dangers_of_git(part: Part) -> Iterator[Verdict]:
+def dangers_of_git(part: Part, places: Places) -> Iterator[Verdict]:
     action, *arguments = after_flags(part.arguments, _VALUED) or [Word("")]
     if action.text == "push":
         rewrites = any(word.text.startswith(("+", ":")) for word in operands(arguments))
@@ -59,6 +64,32 @@ def dangers_of_git(part: Part) -> Iterator[Verdict]:
         yield Verdict("confirm", "a hard reset destroys changes that are not committed")
     elif action.text == "clean" and not _is_dry_run(arguments):
         yield Verdict("confirm", "git clean destroys files that are not tracked")
+    elif _discards_changes(action.text, arguments, places):
+        yield Verdict("confirm", "it destroys changes that are not committed")
+    elif action.text == "stash" and texts(operands(arguments)[:1]) in (["drop"], ["clear"]):
+        yield Verdict("confirm", "it destroys stashed changes")
+    elif action.text == "branch" and _deletes_by_force(arguments):
+        yield Verdict("confirm", "it deletes a branch whose commits may be nowhere else")
+
+
+def _discards_changes(action: str, arguments: Sequence[Word], places: Places) -> bool:
+    """Return whether a command puts back more than single files that it names, each of which is like an edit."""
+    is_forced = has_flag(arguments, "f", "force", "discard-changes")
+    if is_forced and (action in ("checkout", "switch") or (action, *texts(arguments[:1])) == ("worktree", "remove")):
+        return True
+    only_the_index = has_flag(arguments, "S", "staged") and not has_flag(arguments, "W", "worktree")
+    if action not in ("checkout", "restore") or only_the_index or has_flag(arguments, "bB"):
+        return False
+    return any(
+        re.search(r"^:|[*?]|^\.+/?$", word.text)
+        or (not word.known and (action == "restore" or "--" in texts(arguments)))
+        or any(path.is_dir() for path in places.paths(word) or ())
+        for word in operands(arguments)
+    )
+
+
+def _deletes_by_force(arguments: Sequence[Word]) -> bool:
+    return has_flag(arguments, "D") or (has_flag(arguments, "d", "delete") and has_flag(arguments, "f", "force"))
 
 
 def _is_dry_run(arguments: Sequence[Word]) -> bool:
@@ -91,6 +122,10 @@ def check_git_reader(part: Part, places: Places) -> None:
     if any(re.search(r"%[-+ ]?G|%\(\*?signature", text) for text in texts(arguments)):
         raise NotReadOnly("that format runs gpg")
     in_repository = [_check_repository(folder, places) for folder in places.paths(Word(".")) or ()]
+    if action.text == "grep":
+        found = found if "e" in given else found[1:]  # The first operand is the pattern.
+        if not all(in_repository):
+            raise NotReadOnly("outside a repository, git grep may search any file")
     # Outside a repository, git diff compares any two folders, and so shows whatever is in them.
     check_paths(paths_in(found), places, contents=not all(in_repository))
 

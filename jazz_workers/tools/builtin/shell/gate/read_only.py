@@ -83,6 +83,11 @@ READERS = {
     **dict.fromkeys(("basename", "dirname", "seq", "sleep", "which", "true", "false"), Reader("a", leading=_TEXT_ONLY)),
     **dict.fromkeys(("pwd", "whoami", "id", "uname", "nproc", "hostname"), Reader("agumnrsvP", max_operands=0)),
 }
+#: Not cargo, go, yarn, pnpm or pytest: even for this they run code that a file in the workspace can name.
+_TELLS_ITS_VERSION = re.compile(
+    r"(python|pip)[\d.]*|uv|ruff|node|npm|ruby|perl|php|java|javac|git|make|cmake|gcc|g\+\+|clang|bash|curl|docker|psql"
+)
+_OTHER_VERSION_QUERIES = {("python", "-V"), ("python3", "-V"), ("node", "-v"), ("npm", "-v"), ("java", "-version")}
 _ADDRESS = r"(\d+|\$|/[^/\\\n\[]*/)"
 #: For sed a bracket does not end at a `]` that comes first, as in `[^]/]`, and a `/` in it ends nothing.
 _SUBSTITUTION = r"s/(?:[^/\\\n\[]|\\.|\[\^?+[^/\\\n\[\]]+\])*/(?:[^/\\\n]|\\.)*/[gipI\d]*"
@@ -100,6 +105,12 @@ _FIND_TESTS = re.compile(
 _FIND_VALUED = re.compile(
     r"-(i?name|i?path|i?regex|wholename|type|size|[acm](time|min)|m(in|ax)depth|perm|user|group|printf|newermt)"
 )
+
+
+def is_version_query(part: Part) -> bool:
+    program, *arguments = texts(part.words)
+    is_known = program in READERS or _TELLS_ITS_VERSION.fullmatch(program)
+    return bool(is_known) and (arguments == ["--version"] or (program, *arguments) in _OTHER_VERSION_QUERIES)
 
 
 def check_reader(part: Part, places: Places) -> None:

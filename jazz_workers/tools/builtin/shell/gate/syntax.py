@@ -26,6 +26,8 @@ _OWN_SHELL = {"subshell", "command_substitution", "process_substitution", "pipel
 _REPEATED = {"for_statement", "c_style_for_statement", "while_statement", "function_definition"}
 #: What the grammar reads otherwise than bash: a continued line, an odd blank, and `{NAME}>file`, which sets a variable.
 _MISREAD = re.compile(r"\\\n|[^\S \t\n]|[\0\ufeff]|\{\w+\}[<>]")
+#: The grammar takes the brace of `{rm,-rf,/}` for the start of a group, unless something stands before it.
+_BRACES_FIRST = re.compile(rb"(?<![^\s;&|(`])\{(?=[^\s{}]*,)")
 _MOVES = re.compile(r"\b(cd|pushd|popd)\b")
 _IN_THIS_SHELL = {"builtin", "command", "time", "-p", "--", "{"}
 
@@ -41,6 +43,7 @@ class Part:
     writes: list[Word] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)  # here-documents and here-strings
     upstream: list["Part"] = field(default_factory=list)  # whose output it gets, by a pipe or a substitution
+    piped_from: "Part | None" = None  # the simple command whose output, and nothing else, is its input
 
     @property
     def program(self) -> str:
@@ -61,6 +64,9 @@ class Script:
         self._source = re.sub(r"(?<!\\)((?:\\\\)*)\\\n", r"\1", source).encode(errors="replace")
         root = Parser(_bash()).parse(self._source).root_node
         self.is_parsed = not root.has_error
+        if root.has_error and _BRACES_FIRST.search(self._source):
+            self._source = _BRACES_FIRST.sub(b"''{", self._source)
+            root = Parser(_bash()).parse(self._source).root_node
         around = self._source[: root.start_byte] + self._source[root.end_byte :]
         self.is_plain = self.is_parsed and not (_MISREAD.search(source) or around.strip())
         self._visit(root, folders)
@@ -88,8 +94,7 @@ class Script:
             elif self._moves != moves:  # What follows runs whether or not the `cd` has worked.
                 here = here | self._visited
             if node.type == "pipeline":
-                for part in self.parts[start:]:
-                    part.upstream += self.parts[max(first, start - MAX_PIPE) : start]
+                self._connect(child, first, start)
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
             self.forks_itself |= _forks_itself(source_of(name), source_of(node), self.parts[first:])
         if node.type in _OWN_SHELL:
@@ -97,6 +102,14 @@ class Script:
             self._moves = moves_before
             return folders
         return here
+
+    def _connect(self, stage: Node, first: int, start: int) -> None:
+        """Join a stage of a pipeline, whose commands begin at `start`, to those of the stages before it."""
+        for part in self.parts[start:]:
+            part.upstream += self.parts[max(first, start - MAX_PIPE) : start]
+        pipe = stage.prev_sibling
+        if pipe and pipe.type == "|" and _is_simple(stage) and _is_simple(pipe.prev_sibling) and start > first:
+            self.parts[-1].piped_from = self.parts[start - 1]
 
     def _command(self, node: Node, folders: Folders) -> Folders:
         part = Part([], folders)
@@ -201,6 +214,16 @@ class Script:
         ends = [node.start_byte, *(edge for child in node.children for edge in child.byte_range), node.end_byte]
         gaps = (self._source[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
         return not node.children or not b"".join(gaps).strip(b" \t\n")
+
+
+def _is_simple(node: Node | None) -> bool:
+    """Return whether a node is one command, whose only redirect, if any, is to discard its errors."""
+    if node and node.type == "redirected_statement":
+        body, *redirects = node.children
+        return _is_simple(body) and all(re.fullmatch(r"2> */dev/null", source_of(each)) for each in redirects)
+    if node and node.type == "pipeline":  # The grammar nests the stages that come before a redirect.
+        return _is_simple(node.children[-1])
+    return bool(node and node.type == "command" and not any(each.type.endswith("redirect") for each in node.children))
 
 
 def _forks_itself(name: str, source: str, parts: list[Part]) -> bool:

@@ -20,6 +20,7 @@ _PLAIN = {
     "command_name",
     "brace_expression",
 }
+_BRACES = re.compile(r"\{.*(,|\.\.).*\}")
 _PIECES = re.compile(r"""\$'((?:[^'\\]|\\.)*)'|'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|(.)""", re.DOTALL)
 
 
@@ -44,15 +45,25 @@ def words_of(node: Node) -> list[Word]:
     for inner in nodes:
         nodes += inner.named_children
     known = all(inner.type in _PLAIN for inner in nodes)
-    if known and re.fullmatch(r"[^'\"\\]*\{.*(,|\.\.).*\}[^'\"\\]*", source) and not re.search(r"['\"\\]", source):
-        try:
-            return [
-                _unquoted(text, known=True)._replace(source=source)
-                for text in bracex.expand(source, limit=MAX_BRACE_WORDS)
-            ]
-        except bracex.ExpansionLimitException:
-            return [Word(source, known=False, source=source)]
-    return [_unquoted(source, known)]
+    return _expanded(source) if known and _BRACES.search(source) else [_unquoted(source, known)]
+
+
+def _expanded(source: str) -> list[Word]:
+    """Expand a word's braces. Its quoted pieces are set aside meanwhile, since their braces and commas are text."""
+    quoted: list[str] = []
+
+    def set_aside(piece: re.Match[str]) -> str:
+        if piece[5] not in (None, "\0"):
+            return piece[0]
+        quoted.append(piece[0])
+        return f"\0{len(quoted) - 1}\0"
+
+    try:
+        expanded = bracex.expand(_PIECES.sub(set_aside, source), limit=MAX_BRACE_WORDS)
+    except bracex.ExpansionLimitException:
+        return [Word(source, known=False, source=source)]
+    restored = (re.sub(r"\0(\d+)\0", lambda mark: quoted[int(mark[1])], text) for text in expanded)
+    return [_unquoted(text, known=True)._replace(source=source) for text in restored]
 
 
 def _unquoted(source: str, known: bool) -> Word:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from jazz_workers.tools.builtin.shell.gate.find_output import feeding_find, starting_points
 from jazz_workers.tools.builtin.shell.gate.syntax import ELSEWHERE, Folders, Part
 from jazz_workers.tools.builtin.shell.gate.words import UNKNOWN, Word, after_flags, has_flag, texts
 
@@ -91,7 +92,7 @@ def commands_run_by(part: Part) -> Iterator[Part | InnerScript]:
         command = after_flags(after_flags(arguments[at + 1 :], _EXEC_VALUED)[1:], _EXEC_VALUED)
         yield replace(part, words=command, folders=ELSEWHERE)
     elif program == "find":
-        yield from run_by_find(part)
+        yield from _run_by_find(part)
     elif program == "git" and texts(arguments[:2]) == ["submodule", "foreach"]:
         yield InnerScript(" ".join(texts(after_flags(arguments[2:]))), part.folders)
     elif re.fullmatch(r"python[\d.]*", program):
@@ -112,17 +113,6 @@ def input_of(part: Part) -> list[str]:
     """Return the texts that may reach a command's standard input."""
     said = [" ".join(texts(after_flags(up.arguments))) for up in part.upstream if up.program in ("echo", "printf")]
     return [*part.texts, *(text for up in part.upstream for text in up.texts), *(s.replace("\\n", "\n") for s in said)]
-
-
-def starting_points(find: Part) -> list[Word]:
-    """Return the paths under which a `find` searches. One that follows links may get anywhere."""
-    words = find.arguments
-    if {"-L", "-follow", "-files0-from"} & {*texts(words)}:
-        return [UNKNOWN]
-    while words and re.fullmatch(r"-([HPEXdsxf-]+|D|O\d*)", words[0].text):
-        words = words[2 if words[0].text == "-D" else 1 :]
-    end = next((n for n, word in enumerate(words) if word.text[:1] in "-(!"), len(words))
-    return words[:end] or [Word(".")]
 
 
 def _scripts_of_shell(part: Part) -> list[str]:
@@ -153,12 +143,20 @@ def _run_by_prefix(part: Part) -> Iterator[Part | InnerScript]:
     if part.program in ("xargs", "parallel") and words:
         said = texts(own)
         marks = [*(text[2:] for text in said if text.startswith("-I")), *(b for a, b in pairwise(said) if a == "-I")]
-        words = [*_filled(words, next(filter(None, marks), "{}"), UNKNOWN), UNKNOWN]
-    if (part.program == "env" and has_flag(own, "S", "split-string")) or texts(words[:1]) == ["-c"]:
+        find = feeding_find(part, own)
+        for given in starting_points(find) if find else [UNKNOWN]:
+            yield replace(part, words=[*_filled(words, next(filter(None, marks), "{}"), given), given])
+    elif (part.program == "env" and has_flag(own, "S", "split-string")) or texts(words[:1]) == ["-c"]:
         script = " ".join(texts(part.arguments))
         yield InnerScript(re.split(r"(?:^| )(?:-\w*S|--split-string=?|-c )", script, maxsplit=1)[-1], folders)
     elif words:
         yield replace(part, words=words, folders=folders)
+
+
+def split_xargs(part: Part) -> tuple[list[Word], list[Word]]:
+    """Return the flags of an `xargs`, and the command that it runs."""
+    command = after_flags(part.arguments, _PREFIXES["xargs"][0].split())
+    return part.arguments[: len(part.arguments) - len(command)], command
 
 
 def _changes_folder(program: str, flags: Sequence[Word]) -> bool:
@@ -169,7 +167,7 @@ def _changes_folder(program: str, flags: Sequence[Word]) -> bool:
     return program == "chroot"
 
 
-def run_by_find(part: Part) -> Iterator[Part]:
+def _run_by_find(part: Part) -> Iterator[Part]:
     said = texts(part.arguments)
     for at in (n for n, text in enumerate(said) if text in ("-exec", "-execdir", "-ok", "-okdir")):
         end = next((n for n in range(at, len(said)) if said[n] in (";", "+")), len(said))

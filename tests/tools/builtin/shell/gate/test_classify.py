@@ -60,6 +60,7 @@ def root(tmp_path_factory):
         ".env": "",
         "prod.env": "",
         "flags/-o": "",
+        "spaced/a ../b.txt": "",
         "../x": "",
     }
     files |= {f"many/{n}": "" for n in range(MAX_MATCHES + 1)}

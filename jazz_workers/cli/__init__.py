@@ -67,7 +67,6 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="LLM agents that do not die with their process.",
-        add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},

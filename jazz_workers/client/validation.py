@@ -188,6 +188,7 @@ def _build(
         deliver=deliver,
         run_kind=None if definition.input_schema is None else "flow",
         images=describe_images(folder, given.get("images", ())),
+        compact=bool(given.get("compact")),
         metadata=check_metadata(settings, given.get("metadata")),
         context=check_context(settings, given.get("context"), definition, compiled),
         model_settings=check_model_settings(given.get("model_settings")),

@@ -134,6 +134,7 @@ class StartOptions(ForkOptions, total=False):
     ]
     #: Files in the workspace, which are shown to a model that supports vision.
     images: Annotated[Sequence[str | os.PathLike[str]], Option(TextList(max_items_over_http=20))]
+    compact: Annotated[bool, Option(Switch(), Flag(None, "Summarise the conversation's earlier turns first."))]
     #: The principals who may decide the run's approvals.
     approvers: Annotated[Sequence[str] | None, Option(TextList())]
     stream: Annotated[

@@ -170,3 +170,59 @@ def test_a_terminal_gets_live_progress_and_no_escape_sequence_from_a_model_or_a_
     run_id = fleet.client.runs()[0].run_id
     screen += on_a_terminal(fleet, "runs", "list") + on_a_terminal(fleet, "runs", "show", run_id)
     assert "\x1b]0" not in screen and "\x07" not in screen and "\x9b" not in screen
+
+
+def test_a_line_typed_before_an_approval_neither_answers_it_nor_is_lost(fleet, model):
+    typed = threading.Event()
+
+    def script(request):
+        if request.messages[-1]["content"] != "pay":
+            return "Heard."
+        typed.wait(60)
+        return use(call("charge", label="card"))
+
+    model.script = script
+    fleet.start_workers()
+    with Terminal(fleet, "chat") as terminal:
+        terminal.after(">", "pay\r")
+        terminal.after("thinking", "yes\rand file the receipt")
+        terminal.after("the receipt")
+        typed.set()
+        terminal.after("Approve?", "n\r")
+        terminal.after("Why not?", "\r")
+        terminal.after("iterations")
+        terminal.after("the receipt", "\r")
+        terminal.after("Heard.")
+    assert model.requests[-1].messages[-1]["content"] == "yes\nand file the receipt" and not fleet.marks()
+
+
+def test_a_chat_attaches_shows_output_undoes_and_is_continued(fleet, model):
+    command = call("execute_command", command="seq 101 120; echo new > 'my notes.txt'")
+    model.script = lambda r: use(command) if r.messages[-1]["content"].startswith("change") else "Heard you."
+    notes = fleet.workspace / "my notes.txt"
+    notes.write_text("old\n")
+    fleet.add_agent("poet", "You rhyme.")
+    fleet.start_workers()
+    with Terminal(fleet, "chat", "--approval-policy", "high-risk") as terminal:
+        terminal.after(">", "/agent poet\r")
+        terminal.after("The agent is poet.")
+        terminal.after(">", 'change @"my notes.txt"\r')
+        terminal.after("(14 earlier lines)")
+        terminal.after("│ 120")
+        terminal.after("iterations")
+        terminal.after(">", "/undo\r")
+        terminal.after("[y/N]", "y\r")
+        terminal.after("restored 1 file")
+        terminal.after(">", "thanks\r")
+        terminal.after("iteration")
+    assert 'my notes.txt">\nold\n</file>' in model.requests[0].prompt and notes.read_text() == "old\n"
+    assert "undone your changes to my notes.txt" in model.requests[-1].messages[-1]["content"]
+    elsewhere = fleet.workspace / "elsewhere"
+    elsewhere.mkdir()
+    assert fleet.client.submit("unrelated", conversation="other", workspace=elsewhere).result(60).ok
+    with Terminal(fleet, "chat", "--continue") as terminal:
+        terminal.after("> thanks")
+        terminal.after("The agent is poet.")
+        terminal.after(">", "/resume\r")
+        terminal.after("/resume NUMBER")
+    assert "unrelated" not in terminal.raw

@@ -15,11 +15,15 @@ from jazz_workers.errors import InputError
 def chat(
     *,
     options: SubmitOptions,
+    go_on: Annotated[bool, Option("--continue", help="Go on with your last conversation in this folder.")] = False,
     max_cost_usd: Annotated[float | None, Option(metavar="X", help="The budget for each message.")] = None,
 ) -> None:
     """A conversation in the terminal."""
     if not output.can_ask():
         raise InputError("chat needs a terminal; from a script, use `jazz-workers run --conversation ID`")
+
+    if go_on and "conversation" in options:
+        raise InputError("--continue chooses the conversation itself; leave out --conversation")
 
     from jazz_workers.cli.ui.chat import converse
 
@@ -31,4 +35,4 @@ def chat(
         "urgent": True,
     }
 
-    with_client(lambda client: converse(client, options))
+    with_client(lambda client: converse(client, options, go_on=go_on))

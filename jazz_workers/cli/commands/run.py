@@ -3,9 +3,10 @@
 import fcntl
 import sys
 import termios
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from jazz_workers.cli import flags
 from jazz_workers.cli.connect import with_client
@@ -26,6 +27,9 @@ def run(
     prompt: Annotated[str | None, Argument(metavar="[PROMPT]", help="The task. Or give it on standard input.")] = None,
     *,
     options: SubmitOptions,
+    attach: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Send a text, a document or an image too; - is standard input.")
+    ] = None,
     detach: flags.Detach = False,
     stream: flags.Stream = False,
     events: flags.Events = None,
@@ -40,9 +44,18 @@ def run(
 
     answerer = who_answers(options.get("on_approval"), detach=detach, delivered="deliver" in options)
     progress = Progress(events, stream=stream, asks=answerer == "ask")
+    attaches_input = "-" in (attach or ())
+    if prompt in (None, "-") and attaches_input:
+        raise InputError("with --attach -, give the prompt as an argument")
     task = _read_prompt() if prompt in (None, "-") else str(prompt)
-    if prompt not in (None, "-") and _input_is_waiting():
-        output.notice("standard input is ignored, because the prompt was given as an argument")
+    if prompt not in (None, "-") and not attaches_input and _input_is_waiting():
+        output.notice(
+            "standard input is ignored, because the prompt was given as an argument; add --attach - to send it"
+        )
+    if attach:
+        from jazz_workers.cli.ui.attachments import with_attachments
+
+        task, options["images"] = with_attachments(task, [Path(name) for name in attach])
     options |= {
         "max_conversations": flags.MAX_CONVERSATIONS,
         "on_approval": answerer,

@@ -57,6 +57,11 @@ async def start_and_follow(
         output.print_text(info.answer)
     if progress.on_terminal:
         output.notice(f"{totals_of(info)}; run {info.run_id}")
+    if progress.asks:
+        from jazz_workers.cli.ui import typeahead
+
+        if typed := typeahead.take():
+            output.notice(f"this was typed before a question appeared, and was not sent: {typed}")
     status = await conclude(client, info)
     return output.INTERRUPTED if interrupted and info.status == "cancelled" else status
 

@@ -16,8 +16,11 @@ from jazz_workers.cli.ui.display import Display
 from jazz_workers.cli.ui.output import inert
 from jazz_workers.client.narrator import SPEECH
 from jazz_workers.core.journal.events import Event
+from jazz_workers.core.labels import count
 
 MAX_RENDERED_CHARS = 20_000  # of a reply that is still being written
+MAX_OUTPUT_LINES = 6
+_COMMAND_TOOLS = ("execute_command", "read_command", "stop_command")
 
 
 class _FoldingTable(TableElement):
@@ -54,6 +57,8 @@ class LiveDisplay(Display):
             if event.type != "refused" or line.text != self._last_said:
                 self._print(ModelMarkdown(line.text) if line.style == SPEECH else Text(inert(line.text), line.style))
             self._last_said = line.text
+        if event.type == "tool_finished" and event.data["name"] in _COMMAND_TOOLS and event.data["outcome"] == "ok":
+            self._print(_last_lines(event.data["result"]))
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -102,3 +107,12 @@ class LiveDisplay(Display):
             return Group(self._spinner)
         lines = self._console.render_lines(ModelMarkdown(self._written[-MAX_RENDERED_CHARS:]), pad=False)
         return Group(SegmentLines(lines[-max(1, self._console.height - 3) :], new_lines=True), self._spinner)
+
+
+def _last_lines(output: str) -> Text:
+    """Draw the end of a command's output. Every row has our bar, so that none can pass for our own words."""
+    lines = inert(output).expandtabs().removesuffix("[exit status 0]").rstrip().splitlines()
+    rows = [f"  │ {line}" for line in lines[-MAX_OUTPUT_LINES:]] or ["  (no output)"]
+    if len(lines) > MAX_OUTPUT_LINES:
+        rows.insert(0, f"  ({count(len(lines) - MAX_OUTPUT_LINES, 'earlier line')})")
+    return Text("\n".join(rows), "dim", no_wrap=True, overflow="ellipsis")

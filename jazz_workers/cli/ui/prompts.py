@@ -3,16 +3,15 @@
 import contextlib
 import string
 import sys
-import termios
 from collections.abc import Sequence
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 from rich.cells import chop_cells
 from rich.console import Console
 from rich.text import Text
 
+from jazz_workers.cli.ui import typeahead
 from jazz_workers.cli.ui.output import can_ask, inert, notice
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import Approval
@@ -99,8 +98,7 @@ def _new_session() -> PromptSession[str]:
     session: PromptSession[str] = PromptSession(
         output=create_output(sys.stderr), interrupt_exception=Interrupted, eof_exception=Interrupted
     )
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    clear_typeahead(session.input)
+    typeahead.set_aside(session.input)
     return session
 
 

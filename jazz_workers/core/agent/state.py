@@ -244,6 +244,8 @@ class AgentState(RunState):
 
     def _prepare(self, entry: e.Prepared) -> None:
         self.hooks.points = entry.hook_points
+        if self.created.compact and not self.prepared:
+            self.context.asked = e.SummaryAsked()
         if entry.instructions is not None:
             self.created = with_instructions(self.created, entry.instructions)
         if self.prepared and self.attempts.given_up and self.context.compaction:

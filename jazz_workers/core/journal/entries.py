@@ -205,6 +205,7 @@ class Created(StoredValue):
     model_settings: dict[str, Any] = added_in_format_2({})  # which go over the agent's
     #: Whether the caller named no workspace. The folder then matters only to an agent whose tools touch files.
     workspace_is_implied: bool = added_in_format_2(False)
+    compact: bool = added_in_format_2(False)  # whether its conversation is summarised before its first reply
     traceparent: str | None = None  # of the caller's span, in the form of W3C Trace Context
     #: How its journal is written. A run that another one creates has that one's format, so an older client that
     #: follows a run can read its whole family.

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from pydantic import Field
 
 from jazz_workers.core.choices import Risk as Risk
-from jazz_workers.core.value import StoredValue
+from jazz_workers.core.value import StoredValue, added_in_format_2
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
 _PREFIX = "command_prefix:"
@@ -31,7 +31,7 @@ class Proposal(StoredValue):
     #: The grants that together cover this call, and that "always" gives. Empty if nothing can cover it.
     grants: tuple[str, ...] = ()
     #: What a person may grant beside those, to cover commands like this one too. Only such a command is covered so.
-    wider_grants: tuple[str, ...] = ()
+    wider_grants: tuple[str, ...] = added_in_format_2(())
 
 
 class PolicyDecision(NamedTuple):

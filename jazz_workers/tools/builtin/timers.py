@@ -47,7 +47,7 @@ async def add_wake_trigger(
     _conversation(ctx)  # It raises if this run may not have wake triggers.
     at = parse_moment(when, await ctx.timers.now())
     message = f"[A wake trigger that you set, not a message from the user.]\n{prompt}"
-    setter = ctx.created.model_copy(update={"limits": ctx.progress.limits()})
+    setter = ctx.created.model_copy(update={"limits": ctx.progress.limits(), "compact": False})
     made = await ctx.timers.wake(at, message, setter, ctx.idempotency_key)
     return f"Set for {made.when}. Its id is {made.run_id}."
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from jazz_workers.config import claude_agents
 from jazz_workers.config.field_types import AnyCase, Count, Names, Tokens, ToolGlobs
 from jazz_workers.config.front_matter import split_front_matter
 from jazz_workers.config.jazz_toml_models import ModelSettings
@@ -82,6 +83,7 @@ def _parse_agent(path: Path, text: str) -> tuple[FrontMatter, str]:
             body = ""
         else:
             data, body = split_front_matter(path, text, AGENT_KEYS)
+            data = claude_agents.translated(path, data, AGENT_KEYS)
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply") from None
     return parse_section(FrontMatter, data, path, text), body.strip()

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any
 
 from jazz_workers.config.agent_file import FrontMatter, read_agent_file
+from jazz_workers.config.claude_agents import MODEL_WORDS
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.text_files import find_in_any_case
 from jazz_workers.config.trust import is_trusted
@@ -130,10 +131,19 @@ def load_agent(
     if path is None:
         return AgentDefinition(GENERAL, FrontMatter(), persona_prompt("default"))
     options, body = read_agent_file(path)
+    if _means_the_default_model(settings, options.model):
+        options = options.model_copy(update={"model": None})
     if _belongs_to_workspace(workspace, path, settings) and not is_trusted(settings, workspace):
         options = _without_keys_that_need_trust(options, path)
     instructions = _with_persona(options, body, str(path)) or persona_prompt("default")
     return AgentDefinition(settings.redact(path.stem.lower()), options, instructions)
+
+
+def _means_the_default_model(settings: Settings, model: str | None) -> bool:
+    """A client of a fleet that has no models in its own settings cannot tell which aliases the workers have."""
+    word = (model or "").lower()
+    knows_the_aliases = bool(settings.file.models) or settings.address is None
+    return word in MODEL_WORDS and word not in settings.file.models and (knows_the_aliases or word == "inherit")
 
 
 def may_be_published(settings: Settings, workspace: Path, wanted: str) -> bool:

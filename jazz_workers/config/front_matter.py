@@ -14,6 +14,10 @@ from jazz_workers.errors import ConfigError
 #: The values of these keys are JSON of any shape, so nothing later can tell which of their texts are numbers.
 _JSON_KEYS = set(map(normalize_key, ["output_schema", "model_settings", "input"]))
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+#: Other programs forgive `description: Use when: ...`, and even examples on lines of their own. YAML wants quotes.
+_LOOSE_DESCRIPTION = re.compile(
+    r"^(description:) +([^\s\"'>|](?s:.*</example>)?.*(?:\n[ \t]+\S.*)*)", re.MULTILINE | re.IGNORECASE
+)
 
 
 def split_front_matter(path: Path, text: str, telltale_keys: Collection[str]) -> tuple[dict[Any, Any], str]:
@@ -34,7 +38,18 @@ def split_front_matter(path: Path, text: str, telltale_keys: Collection[str]) ->
     closing = re.compile(rf"^{indent}---[^\S\n]*$", re.MULTILINE).search(text, opening.end())
     if not closing:
         raise ConfigError(f"{path}, line {max(1, first_line - 1)}: the front matter that opens here has no closing ---")
-    return _parse_yaml(path, text[opening.end() : closing.start()], first_line), text[closing.end() :]
+    keys = text[opening.end() : closing.start()]
+    try:
+        data = _parse_yaml(path, keys, first_line)
+    except ConfigError:
+        data = _parse_yaml(path, _LOOSE_DESCRIPTION.sub(_quoted, keys, count=1), first_line)
+    return data, text[closing.end() :]
+
+
+def _quoted(description: re.Match[str]) -> str:
+    """Quote a description, and keep the lines after it where they were."""
+    text = " ".join(description[2].split())
+    return f"{description[1]} {json.dumps(text, ensure_ascii=False)}" + "\n" * description[2].count("\n")
 
 
 def _parse_yaml(path: Path, text: str, first_line: int) -> dict[Any, Any]:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from jazz_workers.config.field_types import AnyCase, DurationMs, Lowercase, Name, Names, Number, Rules, Url, check_url
 from jazz_workers.config.sections import Section
@@ -58,13 +58,20 @@ class WebSection(Section):
         return self
 
 
+def _check_url_unless_variable(url: str) -> str:
+    return url if url.startswith("${") else check_url(url)
+
+
 class McpSection(Section):
     command: Annotated[str, Field(min_length=1)] | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = Field(default_factory=dict)
     cwd: str | None = None
-    url: Url | None = None
+    url: Annotated[str, AfterValidator(_check_url_unless_variable)] | None = None
     headers: dict[str, str] = Field(default_factory=dict)
+    #: These two are for an OAuth server at which a client must be registered by hand.
+    client_id: str | None = None
+    client_secret: str | None = None
     risk: Annotated[Risk, AnyCase] = "high-risk"
     risks: dict[str, Annotated[Risk, AnyCase]] = Field(default_factory=dict)
     repeatable: bool | None = None
@@ -77,6 +84,6 @@ class McpSection(Section):
         if bool(self.command) == bool(self.url):
             raise ValueError("give either command or url")
         has_command_keys = self.args or self.env or self.cwd
-        if (self.command and self.headers) or (self.url and has_command_keys):
-            raise ValueError("args, env and cwd go with command, and headers with url")
+        if (self.command and (self.headers or self.client_id)) or (self.url and has_command_keys):
+            raise ValueError("args, env and cwd go with command, and headers and client_id with url")
         return self

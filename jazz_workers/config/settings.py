@@ -18,6 +18,7 @@ from jazz_workers.config.marked_secrets import marked
 from jazz_workers.config.proxies import proxy_passwords
 from jazz_workers.config.redis_address import Address, parse_address
 from jazz_workers.config.text_files import find_in_any_case
+from jazz_workers.config.variables import VARIABLE, with_defaults
 from jazz_workers.core.text import Redactor
 from jazz_workers.errors import ConfigError
 
@@ -35,7 +36,6 @@ BRIDGES = ("telegram", "slack")
 OLLAMA_ADDRESS = "http://localhost:11434"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET(_KEY)?|TOKEN|PASSWORD)$", re.IGNORECASE)
 #: A reference to an environment variable in an MCP server's table, a model's headers or the archive's address.
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 #: A password such as "postgres" is not hidden, because that would mangle every text that has the word.
 _JUST_A_WORD = re.compile(r"[A-Za-z][a-z]{,11}")
 
@@ -63,11 +63,12 @@ class Settings:
             passwords += [self.address.password or "", self.address.sentinel_password or ""]
         named_texts: list[tuple[str, str]] = []
         for server in self.file.mcp.values():
-            named_texts += [*server.env.items(), *server.headers.items()]
-            key_variables |= {variable for variable in VARIABLE.findall(server.url or "") if _names_a_secret(variable)}
+            named_texts += [*server.env.items(), *server.headers.items(), ("client_secret", server.client_secret or "")]
+            in_url = VARIABLE.findall(with_defaults(server.url or "", self.env))
+            key_variables |= {variable for variable in in_url if _names_a_secret(variable)}
         for model in self.file.models.values():
             named_texts += [*model.headers.items(), *parse_qsl(urlsplit(model.api_base or "").query)]
-        secrets = [text for name, text in named_texts if _names_a_secret(name)]
+        secrets = [with_defaults(text, self.env) for name, text in named_texts if _names_a_secret(name)]
         key_variables |= {variable for text in secrets for variable in VARIABLE.findall(text)}
         passwords += [text.removeprefix("Bearer ") for text in secrets if "${" not in text]
         keys = [value.strip() for name, value in self.env.items() if name in key_variables]
@@ -176,7 +177,7 @@ def load_settings(env: Mapping[str, str] | None = None) -> Settings:
 def _archive_address(
     file: ConfigFile, env: Mapping[str, str], folder: Path, default: Path | None
 ) -> ArchiveAddress | None:
-    url = file.archive.url
+    url = file.archive.url and with_defaults(file.archive.url, env)
     if not url:
         return ArchiveAddress(file=default) if default and url is None else None
     if unset := [name for name in VARIABLE.findall(url) if name not in env]:

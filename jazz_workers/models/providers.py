@@ -8,7 +8,8 @@ from functools import partial
 
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.proxies import proxy_for
-from jazz_workers.config.settings import DEFAULT_MODELS, VARIABLE, Settings
+from jazz_workers.config.settings import DEFAULT_MODELS, Settings
+from jazz_workers.config.variables import VARIABLE, with_defaults
 from jazz_workers.core.model.request import Api
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ConfigError
@@ -104,7 +105,7 @@ def headers_of(settings: Settings, section: ModelSection) -> dict[str, str]:
             raise ModelError("model_auth", f"a header needs {found[1]}: set it where the worker runs")
         return key_in(settings, found[1], required=True) or ""
 
-    return {name: VARIABLE.sub(value_of, text) for name, text in section.headers.items()}
+    return {name: VARIABLE.sub(value_of, with_defaults(text, settings.env)) for name, text in section.headers.items()}
 
 
 def proxy_in(settings: Settings, url: str, *, spares_loopback: bool = True) -> str | None:

@@ -2,13 +2,17 @@
 
 import asyncio
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from jazz_workers.testing import Reply, call, wait_until
+
 from support import PROGRAM
 from support.mcp_servers import are_gone, probe
+from support.scripts import use
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +40,9 @@ def test_our_agents_are_the_tools_of_an_mcp_server(fleet, model):
     model.script = lambda request: f"turn {request.turn}"
     fleet.start_workers()
     listed, results = asyncio.run(converse())
-    assert [tool.name for tool in listed] == ["ask_general", "ask_support"] and "Refunds" in listed[1].description
+    assert [tool.name for tool in listed] == ["ask_general", "ask_support", "resume_run"] and "Refunds" in listed[
+        1
+    ].description
     assert (
         results[:2] == [(False, "turn 0"), (False, "turn 1")] and results[2][0] and "prompt is empty" in results[2][1]
     )
@@ -64,8 +70,8 @@ def test_an_import_says_what_to_change_in_the_file_it_was_given(fleet):
     said = fleet.cli("mcp", "import", "c.json").stderr
     assert "needs a letter" in said and "bare is left out: mcp.bare: give" in said and "uses ${input:key}:" in said
     assert kept.read_text() == "Mine."
-    (fleet.workspace / "c.json").write_text('{"mcpServers": {},}')
-    assert "trailing comma" in fleet.cli("mcp", "import", "c.json").stderr
+    (fleet.workspace / "c.json").write_text('{"mcpServers": {\n"a" 1}}')
+    assert "not valid JSON: line 2" in fleet.cli("mcp", "import", "c.json").stderr
 
 
 def test_variables_are_filled_everywhere_and_a_wrong_setting_is_named(fleet):
@@ -81,4 +87,37 @@ def test_variables_are_filled_everywhere_and_a_wrong_setting_is_named(fleet):
         fleet.configure(mcp=web | probe(fleet, "desk", cwd="${DESK}", risks={"acts": "read-only"}))
         refused = fleet.cli("mcp", "test", "web").stderr
         server.shutdown()
-    assert "(HTTP 401)" in refused and "risks names 'acts'" in fleet.cli("mcp", "test", "desk").stderr
+    assert "(HTTP 401: check its headers" in refused and "risks names 'acts'" in fleet.cli("mcp", "test", "desk").stderr
+
+
+@pytest.mark.slow
+def test_a_call_that_a_host_gives_up_on_goes_on_without_redoing_its_work(fleet, model):
+    from mcp import Client, StdioServerParameters
+
+    async def converse():
+        program = StdioServerParameters(
+            command=PROGRAM[0], args=[*PROGRAM[1:], "mcp", "serve", "--approval-policy", "high-risk"], env=fleet.env
+        )
+        told = asyncio.Queue()
+
+        async def on_progress(_progress, _total, message):
+            told.put_nowait(message)
+
+        async with Client(program) as client:
+            asking = asyncio.create_task(client.call_tool("ask_general", {"prompt": "Go"}, None, on_progress))
+            run = fleet.client.get(re.match(r"run (\w+)", await told.get())[1])
+            await asyncio.to_thread(wait_until, lambda: len(model.requests) == 2, "the slow request")
+            asking.cancel()
+            assert (await asyncio.to_thread(run.result, 60)).status == "cancelled"
+            assert (await client.call_tool("resume_run", {"run_id": other.id})).is_error
+            return run.id, await client.call_tool("resume_run", {})
+
+    fleet.start_workers()
+    other = fleet.submit()
+    other.result(60)
+    model.requests.clear()
+    model.script = lambda r: (
+        Reply("Paid.", delay=600 * (len(model.requests) == 2)) if r.turn else use(call("charge", label="x"))
+    )
+    run_id, result = asyncio.run(converse())
+    assert (result.content[0].text, result.meta["runId"], len(fleet.marks())) == ("Paid.", run_id, 1)

@@ -47,7 +47,7 @@ def test_servers_are_appended_below_the_users_own_text(imported):
     [
         ("Mine", {"command": "x"}, "the settings already have a server of that name"),
         ("empty", {}, "mcp.empty: give either command or url"),
-        ("two", {"url": "http://a.example", "httpUrl": "http://b.example"}, "it has more than one of url"),
+        ("two", {"url": "http://a.example", "httpUrl": "http://b.example"}, "it gives its url twice"),
     ],
 )
 def test_a_server_that_is_left_out_changes_nothing(imported, name, server, reason):

@@ -15,7 +15,7 @@ ODD = {
     "a_b": {"type": "object"},
     "bare_array": {"type": "object", "properties": {"tag-list": {"type": "array"}}, "required": ["tag-list", "gone"]},
     "tree": {"type": "object", "$defs": {"node": NODE}, "properties": {"root": {"$ref": "#/$defs/node"}}},
-    "broken": {"type": "object", "properties": {"a": {"$ref": "https://elsewhere.example/a"}}},
+    "broken": {"type": "object", "properties": {"a": {"$ref": "#/$defs/missing"}}},
 }
 TOOLS = [{"name": name, "description": "An odd one.", "inputSchema": schema} for name, schema in ODD.items()]
 TOOLS += [

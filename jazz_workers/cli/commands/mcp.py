@@ -33,9 +33,38 @@ def try_server(name: Annotated[str, Argument(metavar="NAME")], as_json: output.J
     output.print_rows(rows, as_json, "name", "risk", "description")
 
 
+@app.command()
+def login(
+    name: Annotated[str, Argument(metavar="NAME")],
+    scope: Annotated[str, Option(metavar="SCOPES", help="Ask for these too, separated by spaces.")] = "",
+    port: Annotated[int, Option(metavar="P", min=0, max=65535, help="Where the browser comes back to.")] = 0,
+) -> None:
+    """Sign in to a server with OAuth, once for the whole fleet."""
+    import threading
+    import webbrowser
+
+    from jazz_workers.ops.mcp_servers import log_in
+
+    def show(address: str) -> None:
+        output.notice("sign in at this address, in a browser on this machine:")
+        output.print_text(address)
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    with_client(lambda client: log_in(client, name, show, port, scope.split()))
+    output.notice(f"signed in; to check: jazz-workers mcp test {name}")
+
+
+@app.command()
+def logout(name: Annotated[str, Argument(metavar="NAME")]) -> None:
+    """Forget the fleet's sign-in to a server."""
+    from jazz_workers.ops.mcp_servers import log_out
+
+    output.notice("signed out" if with_client(lambda client: log_out(client, name)) else "no one was signed in")
+
+
 @app.command("import")
 def import_servers(file: Annotated[Path, Argument(metavar="FILE")], as_json: output.Json = False) -> None:
-    """Add the servers of an `mcpServers` JSON file to the end of jazz.toml. Those already there are left alone."""
+    """Add the servers of another program's settings to the end of jazz.toml. Those already there are left alone."""
     from jazz_workers.config.mcp_import import import_into_settings
     from jazz_workers.config.settings import load_settings
 

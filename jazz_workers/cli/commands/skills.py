@@ -13,5 +13,8 @@ def skills(workspace: flags.Workspace = None, as_json: output.Json = False) -> N
     found, warnings = find_skills(load_settings(), find_workspace(workspace))
     for warning in warnings:
         output.notice(warning)
+    for skill in found.values():
+        if skill.is_only_for_people:
+            output.notice(f"the model is not offered {skill.name}; to start it, attach its SKILL.md in {skill.folder}")
     rows = [{"name": s.name, "description": s.description, "path": str(s.folder)} for s in found.values()]
     output.print_rows(rows, as_json, "name", "description", "path")

@@ -91,6 +91,8 @@ class Key(Enum):
     published_flows = "flows"  # These two are the same for flows.
     published_flows_at = "flows:seen"
     tool_list = "tools:%s"  # string, kept a week: what an MCP server with these settings has
+    mcp_login = "login:%s"  # string, kept a year from its last refresh: an MCP server's OAuth tokens, encrypted
+    mcp_refresh = "refreshing:%s"  # string, kept a minute: the lock of the worker that refreshes those
 
     # Memory. A scope is an agent's, or a chat's. It lasts until its notes are deleted.
     memory = "memory:%s"  # hash: name → note

@@ -25,7 +25,7 @@ MAX_LISTING_CPU_S = 10
 @builtin()
 def find_skills(ctx: BuiltinContext, query: Annotated[str, Field(max_length=500)]) -> str:
     """Search for a skill: written know-how for a kind of task. Do this before a task that may have a set way."""
-    known, _ = skills.find_skills(ctx.settings, ctx.workspace)
+    known = skills.skills_for_the_model(ctx.settings, ctx.workspace)
     found = best_matches(query, {name: skill.description for name, skill in known.items()}, MAX_FOUND)
     lines = [f"{name}: {known[name].description}" for name in found]
     return "\n".join(lines) or f"None matches. There are: {excerpt(', '.join(known), 1000)}"
@@ -57,7 +57,7 @@ def load_skill_section(ctx: BuiltinContext, name: str, path: str) -> str:
 
 def _open(ctx: BuiltinContext, name: str) -> tuple[skills.Skill, Workspace]:
     """Return a skill, and its folder as a `Workspace`, so that no path leads out of it."""
-    known, _ = skills.find_skills(ctx.settings, ctx.workspace)
+    known = skills.skills_for_the_model(ctx.settings, ctx.workspace)
     wanted = name.strip().lower()
     if wanted not in known:
         raise ToolError(f"there is no skill {excerpt(name, 80)!r}{suggestion(wanted, known)}")

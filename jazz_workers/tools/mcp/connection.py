@@ -1,42 +1,42 @@
-"""One connection to an MCP server, shared by a worker's runs."""
+"""One connection to an MCP server, shared by a worker's runs. No call's failure ends another call."""
 
 import asyncio
 import contextlib
 import json
 import logging
 import os
-import sys
 import tempfile
 import time
 import warnings
-from collections.abc import AsyncIterator
-from typing import IO, Any
+from collections.abc import AsyncIterator, Callable
+from contextvars import ContextVar
+from typing import IO, Any, Literal
 
 import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
+from mcp import Client, MCPError, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
 
-from jazz_workers.config.jazz_toml_tools import McpSection
-from jazz_workers.config.proxies import PROXY_VARIABLES
-from jazz_workers.config.settings import VARIABLE, Settings
-from jazz_workers.core.text import excerpt
+from jazz_workers.config.settings import Settings
 from jazz_workers.errors import ToolError
-from jazz_workers.tools.builtin.shell import watchdog
-from jazz_workers.tools.builtin.shell.environment import command_environment
+from jazz_workers.store.mcp_logins import StoredLogin
+from jazz_workers.store.redis.database import Database
+from jazz_workers.tools.framework.invocation import Returned
+from jazz_workers.tools.mcp import catalog
+from jazz_workers.tools.mcp.failures import ConnectionFailed, Refused, SessionExpired, explain_status, reason_of
+from jazz_workers.tools.mcp.tokens import FleetAuth
+from jazz_workers.tools.mcp.transports import CLIENT_INFO, fill_variables, program_of, url_of
 
 log = logging.getLogger(__name__)
 
-MAX_PAGES = 100
-MAX_TOOLS = 2000
 PING_TIMEOUT_S = 5
 CLOSE_TIMEOUT_S = 3
+LISTEN_AGAIN_AFTER_S = 30
 #: With these errors the server says that it has not acted.
 _REFUSAL_CODES = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
-
-
-class ConnectionFailed(ToolError):
-    """The server could not be reached, or the connection broke. The message says how."""
+#: The HTTP responses to what this task has posted. The SDK sends each message in a copy of its sender's context.
+_responses: ContextVar[list[httpx2.Response]] = ContextVar("mcp_responses")
 
 
 class Connection:
@@ -45,20 +45,32 @@ class Connection:
     The SDK's client must be entered and left in one task, so a task of its own holds it.
     """
 
-    def __init__(self, name: str, section: McpSection, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, db: Database | None, on_new_tools: Callable[[], None]) -> None:
         self._name = name
-        self._section = section
+        self._section = settings.file.mcp[name]
         self._settings = settings
+        self._db = db
+        self._on_new_tools = on_new_tools
+        self._auth: FleetAuth | None = None
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._is_retired = False
         self._closing = asyncio.Event()
         self._users = 0
         self._used_at = time.monotonic()
-        self._http_status = ""
         self._holder = asyncio.create_task(self._hold())
 
     @property
     def is_open(self) -> bool:
-        return not (self._holder.done() or self._closing.is_set())
+        """Whether it takes new calls."""
+        return not (self.has_ended or self._is_retired or self._closing.is_set())
+
+    @property
+    def has_ended(self) -> bool:
+        return self._holder.done()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._users > 0
 
     async def is_responsive(self) -> bool:
         """Ping the server. Without that, a call to a server that died while idle would end as "outcome unknown"."""
@@ -66,45 +78,31 @@ class Connection:
             async with self._using(PING_TIMEOUT_S) as client:
                 with warnings.catch_warnings(action="ignore"):
                     await client.session.send_ping()
-        except (MCPError, ConnectionFailed, TimeoutError) as error:
-            if not (isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND):
-                log.info("the MCP server %s failed a ping, and is connected anew: %s", self._name, _reason(error))
-                return False
+        except (ConnectionFailed, SessionExpired) as error:
+            log.info("the MCP server %s failed a ping, and is connected anew: %s", self._name, error)
+            return False
+        except Refused:  # It is there, even if it does not know pings.
+            pass
         return True
 
-    @property
-    def is_busy(self) -> bool:
-        return self._users > 0
-
     async def list_tools(self) -> list[dict[str, Any]]:
-        tools: list[dict[str, Any]] = []
-        cursors: list[str | None] = [None]
+        await asyncio.shield(self._client)
         try:
             async with self._using(self._section.connect_timeout_ms / 1000) as client:
-                while True:
-                    page = await client.list_tools(cursor=cursors[-1])
-                    tools += [
-                        {"name": t.name, "description": t.description, "schema": t.input_schema} for t in page.tools
-                    ]
-                    is_last = not page.next_cursor or page.next_cursor in cursors
-                    if is_last or len(cursors) >= MAX_PAGES or len(tools) >= MAX_TOOLS:
-                        return tools[:MAX_TOOLS]
-                    cursors.append(page.next_cursor)
-        except (MCPError, TimeoutError) as error:
-            raise ConnectionFailed(f"it did not list its tools: {_reason(error)}") from error
+                return await catalog.list_tools(client)
+        except ToolError as error:
+            raise ConnectionFailed(f"it did not list its tools: {error}") from error
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[bool, str]:
-        """Call a tool, and return whether it succeeded and its text.
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Returned:
+        """Raises `Refused` if the server has not acted, and `ConnectionFailed` if there is no telling."""
+        async with self._using(None) as client:
+            return await catalog.call(client, tool, arguments)
 
-        Raises `ConnectionFailed` if there is no telling whether the server has acted.
-        """
-        try:
-            async with self._using(None) as client:
-                result = await client.call_tool(tool, arguments)
-        except MCPError as error:
-            return False, error.message
-        text = "\n".join(map(_text_of, result.content))
-        return not result.is_error, text or json.dumps(result.structured_content or "Done.", ensure_ascii=False)
+    def retire(self) -> None:
+        """Take no new calls, and close once those that are under way have ended."""
+        self._is_retired = True
+        if not self._users:
+            self._closing.set()
 
     async def close(self) -> None:
         self._closing.set()
@@ -115,37 +113,91 @@ class Connection:
     @contextlib.asynccontextmanager
     async def _using(self, timeout_s: float | None) -> AsyncIterator[Client]:
         """Wait for the client, and keep the connection from counting as idle while it is in use."""
+        client = await asyncio.shield(self._client)
+        responses: list[httpx2.Response] = []
+        _responses.set(responses)
         self._users += 1
         try:
-            client = await asyncio.shield(self._client)
             async with asyncio.timeout(timeout_s):
                 yield client
         except Exception as error:
-            is_a_refusal = isinstance(error, MCPError) and error.code in _REFUSAL_CODES
-            if isinstance(error, ConnectionFailed | TimeoutError) or is_a_refusal:
-                raise
-            if not isinstance(error, MCPError) or error.code == types.CONNECTION_CLOSED:
-                self._closing.set()
-            raise ConnectionFailed(_reason(error)) from error
+            failure = self._failure_of(error, responses[-1] if responses else None)
+            is_broken = isinstance(error, ConnectionClosedError) or not isinstance(error, MCPError | TimeoutError)
+            self._is_retired |= is_broken or isinstance(failure, SessionExpired)
+            raise failure from error
         finally:
             self._users -= 1
             self._used_at = time.monotonic()
+            if self._is_retired:
+                self.retire()
+
+    def _failure_of(self, error: Exception, response: httpx2.Response | None) -> ToolError:
+        why = f"{reason_of(error)}{self._status_of(response)}"
+        if response is not None and response.is_client_error and response.status_code != httpx2.codes.REQUEST_TIMEOUT:
+            had_a_session = "Mcp-Session-Id" in response.request.headers
+            is_forgotten = response.status_code == httpx2.codes.NOT_FOUND or "session" in reason_of(error).lower()
+            return SessionExpired(why) if had_a_session and is_forgotten else Refused(why)
+        if response is None and isinstance(error.__cause__, httpx2.ConnectError):
+            return SessionExpired(why)
+        return Refused(why) if isinstance(error, MCPError) and error.code in _REFUSAL_CODES else ConnectionFailed(why)
+
+    def _status_of(self, response: httpx2.Response | None) -> str:
+        if response is None or not response.is_error:
+            return ""
+        return f" ({explain_status(response, self._name, self._auth.problem if self._auth else '')})"
 
     async def _hold(self) -> None:
+        responses: list[httpx2.Response] = []
+        _responses.set(responses)
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
             try:
-                async with contextlib.AsyncExitStack() as stack:
-                    async with asyncio.timeout(self._section.connect_timeout_ms / 1000):
-                        client = Client(await self._transport(stack, errors), cache=None, validate_tool_results=False)
-                        self._client.set_result(await stack.enter_async_context(client))
-                    await self._until_idle()
+                try:
+                    await self._serve("auto", errors)
+                except* ConnectionClosedError:
+                    if self._client.done() or self._section.url:
+                        raise
+                    # A program that is built on an older SDK exits unless `initialize` is the first request.
+                    await self._serve("legacy", errors)
             except (Exception, asyncio.CancelledError) as error:
                 if not self._client.done():
-                    why = f"{_reason(error)}{self._http_status}{_end_of_stderr(errors)}"
+                    status = self._status_of(responses[-1] if responses else None)
+                    why = f"{reason_of(error)}{status}{_end_of_stderr(errors)}"
                     self._client.set_exception(ConnectionFailed(f"cannot connect: {why}"))
                     self._client.exception()  # If no one waits any more, asyncio would log it as never retrieved.
                 elif isinstance(error, Exception):
-                    log.warning("the connection to the MCP server %s broke: %s", self._name, _reason(error))
+                    log.warning("the connection to the MCP server %s broke: %s", self._name, reason_of(error))
+
+    async def _serve(self, mode: Literal["auto", "legacy"], errors: Any) -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            async with asyncio.timeout(self._section.connect_timeout_ms / 1000):
+                client = Client(
+                    await self._transport(stack, errors),
+                    mode=mode,
+                    client_info=CLIENT_INFO,
+                    message_handler=self._on_message,
+                    cache=None,
+                    validate_tool_results=False,
+                )
+                self._client.set_result(await stack.enter_async_context(client))
+            stack.callback(asyncio.create_task(self._listen(client)).cancel)
+            await self._until_idle()
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._on_new_tools()
+
+    async def _listen(self, client: Client) -> None:
+        """Ask for news of the tool list. Before the protocol of 2026, a server sends it unasked."""
+        tools = client.server_capabilities.tools
+        while tools and tools.list_changed and client.session.discover_result:
+            _responses.set([])
+            try:
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._on_new_tools()
+            except Exception as error:
+                log.info("the MCP server %s stopped telling of changes: %s", self._name, reason_of(error))
+            await asyncio.sleep(LISTEN_AGAIN_AFTER_S)
 
     async def _until_idle(self) -> None:
         idle_s = self._section.idle_ms / 1000
@@ -155,50 +207,21 @@ class Connection:
         self._closing.set()
 
     async def _transport(self, stack: contextlib.AsyncExitStack, errors: Any) -> Any:
-        section = self._section
-        filled = self._fill_variables
-        if section.url:
-            headers = {name: filled(value) for name, value in section.headers.items()}
-            http = httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [self._note_status]})
-            await stack.enter_async_context(http)
-            return streamable_http_client(filled(section.url), http_client=http, keep_open_on_network_error=True)
-        words = [filled(word) for word in (section.command or "", *section.args)]
-        proxies = {name: value for name, value in self._settings.env.items() if name in PROXY_VARIABLES}
-        own = {name: filled(value) for name, value in section.env.items()}
-        program = StdioServerParameters(
-            command=sys.executable,
-            args=["-I", "-S", watchdog.__file__, "--parent", str(os.getpid()), *words],
-            env=command_environment(self._settings) | proxies | own,
-            cwd=self._settings.config_path.parent / os.path.expanduser(filled(section.cwd or "")),  # noqa: PTH111
-        )
-        return stdio_client(program, errlog=errors)
-
-    async def _note_status(self, response: httpx2.Response) -> None:
-        """Remember a failing HTTP status, because the SDK's error does not tell a wrong key from a wrong address."""
-        self._http_status = f" (HTTP {response.status_code})" if response.is_error else ""
-
-    def _fill_variables(self, text: str) -> str:
-        for name in VARIABLE.findall(text):
-            if name not in self._settings.env:
-                raise ConnectionFailed(f"{name} is not set where the worker runs")
-        return VARIABLE.sub(lambda found: self._settings.env[found[1]], text)
+        if not self._section.url:
+            return stdio_client(program_of(self._section, self._settings), errlog=errors)
+        url = url_of(self._section, self._settings)
+        headers = {name: fill_variables(value, self._settings) for name, value in self._section.headers.items()}
+        if self._db and "authorization" not in map(str.lower, headers) and not httpx2.URL(url).userinfo:
+            self._auth = FleetAuth(StoredLogin(self._db, self._settings, self._name, url))
+        http = httpx2.AsyncClient(headers=headers, auth=self._auth, timeout=None, event_hooks={"response": [_note]})
+        await stack.enter_async_context(http)
+        return streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
 
 
-def _text_of(part: Any) -> str:
-    text = getattr(part, "text", None) or getattr(getattr(part, "resource", None), "text", None)
-    if text is not None:
-        return str(text)
-    if part.type == "text":
-        return ""
-    return f"[{part.type}: {getattr(part, 'uri', 'not shown')}]"
-
-
-def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, TimeoutError):
-        return "it did not answer in time"
-    return excerpt(str(error) or type(error).__name__, 300)
+async def _note(response: httpx2.Response) -> None:
+    """Keep the answer to a request of ours. One to a GET or to a notification does not say what the server did."""
+    if response.request.method == "POST" and {"id", "method"} <= json.loads(response.request.content).keys():
+        _responses.get([]).append(response)
 
 
 def _end_of_stderr(errors: IO[str]) -> str:

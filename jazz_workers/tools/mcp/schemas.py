@@ -5,6 +5,10 @@ import json
 import re
 from typing import Any
 
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.framework.signature import ContextParameter
 
@@ -16,6 +20,11 @@ MAX_EXPANDED_CHARS = 1_000_000  # of all that references lead to, counted each t
 _PARAMETER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _BOUNDS = {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
+MAX_DEFAULT_CHARS = 500
+#: In a server's list of tools, these names stand for its resources. The model is offered them under the second ones.
+LIST_RESOURCES = "resources/list"
+READ_RESOURCE = "resources/read"
+RESOURCE_TOOLS = {LIST_RESOURCES: "list_resources", READ_RESOURCE: "read_resource"}
 
 Schema = dict[str, Any]
 
@@ -39,10 +48,10 @@ class McpParameters:
     runs_own_code = False
 
     def __init__(self, given: Schema) -> None:
-        self._root = given
         self._nodes = 0
         self._expanded_chars = 0
         try:
+            self._root = Resource.from_contents(given, DRAFT202012)
             top = self._simplify({"type": "object"} | given, (), top=True)
         except (TypeError, AttributeError, LookupError, RecursionError) as error:
             raise ValueError("its schema is not valid") from error
@@ -57,6 +66,8 @@ class McpParameters:
             "type": "object",
             "properties": {aliases[name]: inner for name, inner in top["properties"].items()},
         }
+        if isinstance(top.get("additionalProperties"), dict):
+            self.schema["additionalProperties"] = top["additionalProperties"]
         if "required" in top:
             self.schema["required"] = [aliases[name] for name in top["required"]]
         if len(json.dumps(self.schema)) > MAX_SCHEMA_CHARS:
@@ -87,6 +98,8 @@ class McpParameters:
             target = {"type": "object"} if reference in open_refs else self._resolve(reference)
             return self._simplify(target | rest, (*open_refs, reference), depth=depth, top=top)
         extras: Schema = {"description": str(schema["description"])[:1000]} if schema.get("description") else {}
+        if schema.get("default") is not None and len(json.dumps(schema["default"])) <= MAX_DEFAULT_CHARS:
+            extras["default"] = schema["default"]
         given = [option for key in ("anyOf", "oneOf", "allOf") for option in schema.get(key) or ()]
         options = [
             self._simplify(o, open_refs, depth=depth + 1, top=top)
@@ -114,14 +127,25 @@ class McpParameters:
         lists = [each["required"] for each in binding if isinstance(each.get("required"), list)]
         named = {name for names in lists for name in names if isinstance(name, str)}
         required = [name for name in properties if name in named]
-        return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        merged: Schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        others = (each.get("additionalProperties") for each in (schema, *options))
+        values = next(filter(None, [*others, *(schema.get("patternProperties") or {}).values()]), None)
+        if isinstance(values, dict) and depth < MAX_DEPTH:
+            merged["additionalProperties"] = self._simplify(values, open_refs, depth=depth + 1)
+        elif not properties and schema.get("additionalProperties") is not False:
+            merged["additionalProperties"] = True
+        return merged
 
     def _resolve(self, reference: str) -> Schema:
-        found: Any = self._root if reference.startswith("#") else None
-        for step in reference.split("/")[1:]:
-            found = found.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
-        if not isinstance(found, dict):
-            raise ValueError(f"its schema refers to {reference}, which is not in it")
+        """Return what a reference leads to. Nothing is fetched, so one to another document is any object."""
+        try:
+            found = Registry().resolver_with_root(self._root).lookup(reference).contents
+        except Unresolvable:
+            if reference.startswith("#"):
+                raise ValueError(f"its schema refers to {reference}, which is not in it") from None
+            return {"type": "object"}
+        if not isinstance(found, dict):  # `true` is a schema too.
+            return {}
         self._expanded_chars += len(json.dumps(found))
         if self._expanded_chars > MAX_EXPANDED_CHARS:
             raise ValueError("its schema is too large")
@@ -135,7 +159,7 @@ def _type_of(schema: Schema, options: list[Schema]) -> str:
     sample = next(iter(schema.get("enum") or [schema.get("const")]))
     if kinds:
         return str(kinds[0])
-    if "properties" in schema:
+    if {"properties", "additionalProperties", "patternProperties"} & schema.keys():
         return "object"
     if "items" in schema:
         return "array"

@@ -158,5 +158,5 @@ def test_a_diff_that_takes_too_long_is_shown_as_one_hunk(bench, workspace, monke
     monkeypatch.setattr(write, "MAX_DIFF_CPU_S", 0.1)
     lines = [f"{number % 110}\n" for number in range(3000)]
     make_files(workspace, {"f": "".join(lines)})
-    preview = write.write_file.preview({"path": "f", "content": "new\n".join(lines)}, bench.ctx)
+    preview = write.write_file.preview({"path": "f", "content": "new\n".join(lines), "encoding": None}, bench.ctx)
     assert preview.splitlines()[2] == "@@ -2,2998 +2,5997 @@"

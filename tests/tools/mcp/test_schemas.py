@@ -18,7 +18,16 @@ SCHEMAS = st.recursive(
 @given(st.dictionaries(KEYS, SCHEMAS, max_size=3))
 def test_any_schema_becomes_one_that_every_provider_takes_or_is_set_aside(properties):
     def check(schema):
-        assert schema.keys() <= {"type", "properties", "required", "items", "anyOf", "enum", "description"}
+        assert schema.keys() <= {
+            "type",
+            "properties",
+            "required",
+            "items",
+            "anyOf",
+            "enum",
+            "description",
+            "additionalProperties",
+        }
         assert "anyOf" in schema or (
             isinstance(schema["type"], str) and ("items" in schema) == (schema["type"] == "array")
         )
@@ -47,3 +56,23 @@ def test_references_cannot_multiply_a_schema_without_bound():
     properties = {f"p{number}": {"$ref": "#/$defs/big"} for number in range(400)}
     with pytest.raises(ValueError, match="too large"):
         McpParameters({"properties": properties, "$defs": {"big": {"enum": list(range(20_000))}}})
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/a%20b/anyOf/0", "#count", "inner.json", "#/definitions/a~1b"])
+def test_each_kind_of_reference_is_followed(reference):
+    count = {"type": "integer"}
+    given = {
+        "properties": {"n": {"$ref": reference}},
+        "$defs": {"a b": {"anyOf": [count]}, "c": count | {"$anchor": "count"}, "d": count | {"$id": "inner.json"}},
+        "definitions": {"a/b": count},
+    }
+    assert McpParameters(given).schema["properties"] == {"n": count}
+
+
+def test_maps_and_defaults_are_kept():
+    properties = {
+        "labels": {"type": "object", "properties": {}, "additionalProperties": {"type": "integer"}},
+        "anything": {"type": "object", "properties": {}, "additionalProperties": True},
+        "dry_run": {"type": "boolean", "default": False},
+    }
+    assert McpParameters({"properties": properties}).schema["properties"] == properties

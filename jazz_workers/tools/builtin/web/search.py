@@ -32,6 +32,9 @@ async def web_search(ctx: BuiltinContext, query: Annotated[str, Field(min_length
     try:
         found: Any = json.loads(response.body) if response.status == 200 else None
         results = found.get("web", {}).get("results", []) if provider == "brave" else found["results"]
+        if not results and (failed := found.get("unresponsive_engines")):
+            causes = excerpt("; ".join(": ".join(map(str, engine)) for engine in failed), 300)
+            raise ToolError(f"the search failed, so this does not mean that there is nothing to find ({causes})")
         return "\n\n".join(map(_format_result, results[:MAX_RESULTS])) or "Nothing was found."
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ToolError(f"{provider} gave no results (HTTP {response.status}): {excerpt(response.text, 200)}") from None

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -226,3 +227,16 @@ def test_a_chat_attaches_shows_output_undoes_and_is_continued(fleet, model):
         terminal.after(">", "/resume\r")
         terminal.after("/resume NUMBER")
     assert "unrelated" not in terminal.raw
+
+
+def test_a_wider_grant_offers_to_approve_the_waiting_calls_that_it_covers(fleet, model):
+    model.script = then_report(*(call("execute_command", command=f"python3 -c 'print({n})'") for n in (1, 2)))
+    fleet.start_workers()
+    with Terminal(fleet, "run", "Go") as terminal:
+        fleet.pending(2)
+        terminal.after("[w]ider:", "w\r")
+        terminal.after("Approve now?")
+        time.sleep(0.5)  # The offer must outlast the prompt of the approval that led to it.
+        os.write(terminal._fd, b"y\r")
+        assert terminal.process.wait(60) == 0
+    assert model.requests[-1].results == ["1\n[exit status 0]", "2\n[exit status 0]"]

@@ -163,9 +163,11 @@ async def _ask_unless_decided(client: AsyncClient, approval: Approval) -> None:
         while True:
             await asyncio.wait([asking], timeout=LOOK_EVERY_S)
             if asking.done():
-                return asking.result()
+                carry_out = asking.result()
+                await carry_out()
+                return
             if (await client.approval(approval.id)).status != "pending":
-                return None
+                return
     except Interrupted:
         signal.raise_signal(signal.SIGINT)
     except JazzError as error:

@@ -3,7 +3,8 @@
 import contextlib
 import string
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.output import create_output
@@ -27,8 +28,8 @@ class Interrupted(Exception):
     """Ctrl-C at a prompt, which arrives as a key and not as a signal."""
 
 
-async def ask(client: AsyncClient, approval: Approval) -> None:
-    """Show an approval or a question, read the person's reply, and store it."""
+async def ask(client: AsyncClient, approval: Approval) -> Callable[[], Awaitable[object]]:
+    """Show an approval or a question, and read the person's reply. Returns the function that carries it out."""
     console = Console(stderr=True)
     shown = card(approval, console)
     console.print(shown)
@@ -41,8 +42,7 @@ async def ask(client: AsyncClient, approval: Approval) -> None:
     if approval.is_question:
         while not reply:
             reply = await read("answer> ")
-        await client.answer(approval.id, _labelled(approval.choices).get(reply.lower(), reply))
-        return
+        return partial(client.answer, approval.id, _labelled(approval.choices).get(reply.lower(), reply))
     words = ["yes", "no"]
     if approval.grants:
         words += ["always", "wider"] if approval.wider_grants else ["always"]
@@ -53,11 +53,15 @@ async def ask(client: AsyncClient, approval: Approval) -> None:
     while not any(reply in (word, word[0]) for word in words):
         reply = (await read(prompt)).lower()
     if reply[0] == "n":
-        await client.deny(approval.id, await read("Why not? (the model is told; Enter to skip): "))
-    else:
-        await client.approve(approval.id, always=reply[0] == "a", wider=reply[0] == "w")
-        if reply[0] != "y":
-            await offer_covered(client, approval, is_wider=reply[0] == "w")
+        return partial(client.deny, approval.id, await read("Why not? (the model is told; Enter to skip): "))
+    if reply[0] == "y":
+        return partial(client.approve, approval.id)
+    return partial(_grant, client, approval, is_wider=reply[0] == "w")
+
+
+async def _grant(client: AsyncClient, approval: Approval, *, is_wider: bool) -> None:
+    await client.approve(approval.id, always=True, wider=is_wider)
+    await offer_covered(client, approval, is_wider=is_wider)
 
 
 async def offer_covered(client: AsyncClient, approved: Approval, *, is_wider: bool) -> None:

@@ -54,7 +54,7 @@ def translated(path: Path, data: dict[Any, Any], our_keys: Collection[str]) -> d
             ignored.append(str(key))
         elif plain not in (*_LABELS, "disallowedtools"):
             kept["tools" if plain == "tools" else _RENAMED.get(plain, key)] = value
-    if has_their_tools:
+    if has_their_tools or tools == ["*"]:
         kept["tools"] = _as_ours(tools)
         ignored += [f"the rule in {name}" for name in tools if "(" in name]
     if denied := _as_ours(_names_in(given.get("disallowedtools"))):
@@ -78,6 +78,8 @@ def _has_no_meaning_here(key: str, value: Any, ours: set[str]) -> bool:
 def _names_in(value: Any) -> list[str]:
     """Split `Read, Bash(git diff:*)` into its entries."""
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    if text.strip().lower() in ("all", "all tools"):
+        return ["*"]
     return re.findall(r"[^\s,()]+(?:\([^()]*\))?", text)
 
 

@@ -16,8 +16,10 @@ _JSON_KEYS = set(map(normalize_key, ["output_schema", "model_settings", "input"]
 _JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 #: Other programs forgive `description: Use when: ...`, and even examples on lines of their own. YAML wants quotes.
 _LOOSE_DESCRIPTION = re.compile(
-    r"^(description:) +([^\s\"'>|](?s:.*</example>)?.*(?:\n[ \t]+\S.*)*)", re.MULTILINE | re.IGNORECASE
+    r"^(description:) +((?:[^\s\"'>|]|\"[^\"\n]*\" +\w)(?s:.*</example>)?.*(?:\n[ \t]+\S.*)*)",
+    re.MULTILINE | re.IGNORECASE,
 )
+_LOOSE_LABEL = re.compile(r"^(argument-hint:|color:) +(\S.*)", re.MULTILINE | re.IGNORECASE)
 
 
 def split_front_matter(path: Path, text: str, telltale_keys: Collection[str]) -> tuple[dict[Any, Any], str]:
@@ -42,14 +44,14 @@ def split_front_matter(path: Path, text: str, telltale_keys: Collection[str]) ->
     try:
         data = _parse_yaml(path, keys, first_line)
     except ConfigError:
-        data = _parse_yaml(path, _LOOSE_DESCRIPTION.sub(_quoted, keys, count=1), first_line)
+        data = _parse_yaml(path, _LOOSE_LABEL.sub(_quoted, _LOOSE_DESCRIPTION.sub(_quoted, keys, count=1)), first_line)
     return data, text[closing.end() :]
 
 
-def _quoted(description: re.Match[str]) -> str:
-    """Quote a description, and keep the lines after it where they were."""
-    text = " ".join(description[2].split())
-    return f"{description[1]} {json.dumps(text, ensure_ascii=False)}" + "\n" * description[2].count("\n")
+def _quoted(found: re.Match[str]) -> str:
+    """Quote a key's value, and keep the lines after it where they were."""
+    text = " ".join(found[2].split())
+    return f"{found[1]} {json.dumps(text, ensure_ascii=False)}" + "\n" * found[2].count("\n")
 
 
 def _parse_yaml(path: Path, text: str, first_line: int) -> dict[Any, Any]:

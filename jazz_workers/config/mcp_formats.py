@@ -23,6 +23,8 @@ _KEYS = {
 }
 _SAY_NOTHING_MORE = {"type", "transport", "transporttype", "enabled", "disabled", "source"}
 _OTHER_VARIABLE = re.compile(r"\$?\{env:(\w+)\}")
+#: A `$` elsewhere in a value may be part of a password.
+_BARE_VARIABLE = re.compile(r"^(Bearer |)\$([A-Z][A-Z0-9_]*)$")
 
 
 def servers_in(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -63,8 +65,10 @@ def as_our_table(server: Any) -> tuple[dict[str, Any], list[str]]:
             raise ConfigError(f"it gives its {ours} twice, the second time as {key}; keep one")
         if ours:
             table[ours] = _as_strings(value)
-        else:
+        elif _plain(key) != "bearertokenenvvar":
             left_out.append(key)
+    if (variable := given.get("bearertokenenvvar")) and isinstance(table.setdefault("headers", {}), dict):
+        table["headers"]["Authorization"] = f"Bearer ${{{variable}}}"
     if isinstance(table.get("command"), list) and isinstance(table.get("args", []), list):
         table["command"], *table["args"] = table["command"] + table.get("args", [])
     return table, left_out
@@ -120,4 +124,5 @@ def _as_strings(value: Any) -> Any:
         return [_as_strings(item) for item in value]
     text = value if isinstance(value, str) else json.dumps(value, default=str)
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # json5 leaves an escaped pair apart.
+    text = _BARE_VARIABLE.sub(r"\1${\2}", text)
     return _OTHER_VARIABLE.sub(r"${\1}", text).replace("${userHome}", "${HOME}")

@@ -48,6 +48,10 @@ def import_into_settings(settings: Settings, source: Path) -> tuple[list[str], l
             added.append(name)
             if left_out:
                 notices.append(f"{given} is added without {', '.join(left_out)}, which we have no such setting for")
+            if not keys.get("cwd", "/").startswith(("/", "~", "$")):
+                notices.append(f"{given} has a relative cwd, which now begins at {path.parent}")
+            if keys.get("url", "").rstrip("/").endswith("/sse"):
+                notices.append(f"{given} seems to use the old SSE transport; most servers also have an address in /mcp")
             if foreign := sorted(set(_FOREIGN_VARIABLE.findall(table))):
                 notices.append(f"{given} uses {', '.join(foreign)}: put a value there, or ${{NAME}} for a variable")
     if added:

@@ -106,7 +106,7 @@ def _is_no_category(folder: Path, boundary: Path | None) -> bool:
 
 
 def _plain_name(name: str) -> str:
-    return "-".join(unicodedata.normalize("NFC", name).lower().split())
+    return "-".join(unicodedata.normalize("NFC", name).lower().replace(":", " ").split())
 
 
 @lru_cache(maxsize=2 * MAX_SKILLS)

@@ -6,9 +6,11 @@ three-way merge, and if the changes overlap, it stays as it is.
 
 import contextlib
 import os
+import secrets
 import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
@@ -47,6 +49,9 @@ class _Conflict(Exception):
 @dataclass
 class UndoPlan:
     root: Path
+    #: A new folder, to which each file is copied before it is replaced or removed.
+    backup: Path
+    private: Collection[str]  # the files that only their owner could read
     #: By path: what is there now, and what is to be there.
     changes: dict[str, Change] = field(default_factory=dict)
     not_restored: list[str] = field(default_factory=list)
@@ -58,7 +63,9 @@ class UndoPlan:
             try:
                 if _version_of(self.root, name) != now:
                     raise _Conflict("it has changed since the diff was shown")
-                _put(self.root, self.root / name, wanted)
+                if now.exists:
+                    _put(self.backup, self.backup / name, now)
+                _put(self.root, self.root / name, wanted, is_private=name in self.private)
                 restored.append(name)
             except (_Conflict, OSError) as error:
                 self.not_restored.append(f"{shown(name)}: {error}")
@@ -67,7 +74,8 @@ class UndoPlan:
 
 def plan_undo(store: SnapshotStore, root: Path, calls: Sequence[Call]) -> UndoPlan:
     """`calls` are those that may have written, in the order in which they started."""
-    plan = UndoPlan(root)
+    backup = store.folder.with_name("undone") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    plan = UndoPlan(root, backup, store.private_names(root))
     with store.in_use():
         histories = defaultdict[str, list[Change]](list)
         for before, after in _snapshots(store, calls, plan.not_restored):
@@ -163,7 +171,7 @@ def _version_of(root: Path, name: str) -> Version:
     return Version(_PROGRAM if path.stat().st_mode & 0o100 else _FILE, path.read_bytes())
 
 
-def _put(root: Path, path: Path, version: Version) -> None:
+def _put(root: Path, path: Path, version: Version, *, is_private: bool = False) -> None:
     if not version.exists:
         path.unlink()
         with contextlib.suppress(OSError):  # The first folder that holds something else ends this.
@@ -178,5 +186,7 @@ def _put(root: Path, path: Path, version: Version) -> None:
         else:
             draft.write_bytes(version.data)
             mode = (path if path.is_file() else draft).stat().st_mode & 0o666
+            if is_private and not path.is_file():
+                mode &= 0o600
             draft.chmod(mode | (mode & 0o444) >> 2 if version.mode == _PROGRAM else mode)
         draft.replace(path)

@@ -66,6 +66,7 @@ class Snapshots:
         if len(names) > MAX_FILES:
             raise NoSnapshot(f"there are more than {MAX_FILES:,} files that no .gitignore names")
         stored = {}
+        private = []
         left_out: LeftOut = {}
         for name in names:
             if found := self._status_of(name):
@@ -73,6 +74,9 @@ class Snapshots:
                     left_out[shown(name)] = (reason, found.st_mtime_ns)
                 else:
                     stored[name] = found.st_size
+                    if not found.st_mode & 0o077:
+                        private.append(name)
+        self.store.note_private(self.root, private)
         if sum(stored.values()) > self.store.max_bytes / 2:
             raise NoSnapshot("the files that no .gitignore names would fill half of [undo] max_mb")
         gone = [name for name in names if name not in stored]

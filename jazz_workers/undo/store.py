@@ -6,10 +6,11 @@ Git never reads the user's repository or settings, so nothing in a workspace can
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -110,6 +111,19 @@ class SnapshotStore:
             (self.folder / "git/info/attributes").write_text(_AS_THEY_ARE)
             (self.folder / "trimmed").touch()
             (self.folder / "runs").mkdir(exist_ok=True)
+
+    def private_names(self, root: Path) -> set[str]:
+        """Return the files of a workspace that a snapshot has found closed to others. Git does not record that."""
+        path = self._private_list(root)
+        return set(map(os.fsdecode, path.read_bytes().split(b"\0")[:-1])) if path.exists() else set()
+
+    def note_private(self, root: Path, names: Collection[str]) -> None:
+        if names and (new := set(names) - self.private_names(root)):
+            with self._private_list(root).open("ab") as file:
+                file.write(b"".join(os.fsencode(name) + b"\0" for name in new))
+
+    def _private_list(self, root: Path) -> Path:
+        return self.folder / f"private-{hashlib.sha256(os.fsencode(root)).hexdigest()[:32]}"
 
     def _oldest_first(self, folder: str) -> list[Path]:
         return sorted((self.folder / folder).iterdir(), key=lambda path: path.stat().st_mtime)

@@ -214,19 +214,19 @@ def test_a_chat_attaches_shows_output_undoes_and_is_continued(fleet, model):
         terminal.after(">", "/undo\r")
         terminal.after("[y/N]", "y\r")
         terminal.after("restored 1 file")
-        terminal.after(">", "thanks\r")
-        terminal.after("iteration")
     assert 'my notes.txt">\nold\n</file>' in model.requests[0].prompt and notes.read_text() == "old\n"
-    assert "undone your changes to my notes.txt" in model.requests[-1].messages[-1]["content"]
     elsewhere = fleet.workspace / "elsewhere"
     elsewhere.mkdir()
     assert fleet.client.submit("unrelated", conversation="other", workspace=elsewhere).result(60).ok
     with Terminal(fleet, "chat", "--continue") as terminal:
-        terminal.after("> thanks")
+        terminal.after("> change")
         terminal.after("The agent is poet.")
         terminal.after(">", "/resume\r")
         terminal.after("/resume NUMBER")
+        terminal.after(">", "thanks\r")
+        terminal.after("iteration")
     assert "unrelated" not in terminal.raw
+    assert "undone your changes to my notes.txt" in model.requests[-1].messages[-1]["content"]
 
 
 def test_a_wider_grant_offers_to_approve_the_waiting_calls_that_it_covers(fleet, model):

@@ -21,7 +21,7 @@ tools: Read, Grep, Bash(git diff:*), Edit, mcp__My_Desk__rows
 disallowedTools: Edit
 model: Sonnet
 maxTurns: 7
-color: green
+color: #FF0000
 permissionMode: bypassPermissions
 memory: project
 ---
@@ -73,7 +73,10 @@ def test_no_skill_vanishes_in_a_category_or_behind_its_twin(tmp_path, put, encod
     names = {"office/tax/bills": "Re\u0301sume\u0301 Help", "mail-setup": "setup", "setup": "setup", ".curated/x": "x"}
     for folder, name in names.items():
         put(f"home/skills/{folder}/skill.MD", f"---\nname: {name}\ndescription: For: it\n---\nDo.", encoding, newline)
-    put("home/skills/ship/SKILL.md", "---\ndescription: Ships.\nDisable-Model-Invocation: True\n---\nPush.")
+    put(
+        "home/skills/ship/SKILL.md",
+        '---\ndescription: "Ship" it: now\nargument-hint: [a] [b]\nDisable-Model-Invocation: True\n---\nPush.',
+    )
     settings = settings_in(tmp_path / "home")
     found, [warning] = find_skills(settings, tmp_path)
     assert found.keys() >= {"résumé-help", "setup", "mail-setup", "x", "ship"} and "is called mail-setup" in warning
@@ -100,3 +103,8 @@ def test_each_editors_form_gives_the_same_server(put, text, encoding, newline):
 def test_a_key_that_has_no_place_is_named():
     server = {"url": "u", "requestInit": {"headers": {"A": "b"}, "cache": "no"}, "excludeTools": ["rm"]}
     assert as_our_table(server) == ({"url": "u", "headers": {"A": "b"}}, ["requestInit.cache", "excludeTools"])
+
+
+def test_other_ways_to_name_a_variable_become_ours():
+    server = {"url": "u", "bearer_token_env_var": "TOK", "http_headers": {"A": "$KEY", "B": "pa$SWORD"}}
+    assert as_our_table(server)[0]["headers"] == {"A": "${KEY}", "B": "pa$SWORD", "Authorization": "Bearer ${TOK}"}

@@ -118,3 +118,19 @@ def test_past_its_bound_the_store_forgets_the_oldest_runs(run, workspace, monkey
         each.call("rm", path=each.id)
     assert [bool(each.undo()) for each in runs] == [True, False, False]
     assert sorted(path.name for path in workspace.iterdir()) == ["b", "c"]
+
+
+def test_what_an_undo_removes_is_kept_since_it_may_be_the_only_copy(run, workspace):
+    make_files(workspace, {".gitignore": "local.cfg", "local.cfg": "mine"})
+    run.shell("mv local.cfg settings.cfg")
+    run.undo()
+    [kept] = (run.bench.ctx.settings.state_dir() / "undone").glob("*/settings.cfg")
+    assert kept.read_text() == "mine" and not (workspace / "settings.cfg").exists()
+
+
+def test_a_private_file_comes_back_private(run, workspace):
+    make_files(workspace, {"diary": "x", "open": "y"})
+    (workspace / "diary").chmod(0o600)
+    before = contents(workspace)
+    run.shell("rm diary open")
+    assert run.undo() == [] and contents(workspace) == before

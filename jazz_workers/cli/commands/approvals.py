@@ -18,6 +18,7 @@ app = Typer(help="Decide the calls that wait for a person, and manage what was g
 
 ApprovalId = Annotated[str, Argument(metavar="ID", help="From `approvals list`, or its first characters.")]
 MIN_PREFIX_CHARS = 4
+WHOLE_ID_CHARS = 16
 
 
 @app.command("list")
@@ -146,6 +147,8 @@ async def _whole_id(client: "AsyncClient", given: str) -> str:
         raise InputError(f"give at least the first {MIN_PREFIX_CHARS} characters of the id")
     if len(found) > 1:
         raise InputError(f"more than one pending approval begins with {start}: {', '.join(found)}")
+    if not found and MIN_PREFIX_CHARS <= len(start) < WHOLE_ID_CHARS:
+        raise ApprovalNotFound(f"no pending approval begins with {start!r}; one that is decided needs its whole id")
     return found[0] if found else given
 
 

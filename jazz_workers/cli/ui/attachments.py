@@ -57,7 +57,9 @@ def mentioned_in(line: str, workspace: Path) -> Iterator[Path]:
         candidates = (workspace / os.path.expanduser(each) for each in (name, name.rstrip(".,;:!?)")))  # noqa: PTH111
         path = next(filter(os.path.isfile, candidates), None)
         if path is None:
-            if re.search(r"[./]\w", name):
+            if os.path.isdir(workspace / name):  # noqa: PTH112 (pathlib raises for a name that is too long)
+                output.notice(f"{name} is a folder, so nothing is attached for it")
+            elif re.search(r"[./]\w", name):
                 output.notice(f"there is no file {name}, so nothing is attached for it")
         elif any(map(Workspace(workspace, ()).is_protected, (path, path.resolve()))):
             raise InputError(f"{name} may hold credentials, so the message was not sent; ask the agent to read it")

@@ -1,5 +1,6 @@
 """The terminal interface of `jazz-workers chat`. Each message is an ordinary run."""
 
+import hashlib
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -59,9 +60,13 @@ class Chat:
         self._agent = trial.agent.name
         self._is_agent_chosen = "agent" in options
         self._conversation = options.get("conversation") or _new_id()
-        # The next message carries these two to the model.
-        self._compacts = False
-        self._undone: list[str] = []
+        self._compacts = False  # before the next reply
+
+    @property
+    def _undo_notes(self) -> Path:
+        """The file of what this conversation's next message must tell the model, even if that comes another day."""
+        name = hashlib.sha256(self._conversation.encode()).hexdigest()[:32]
+        return settings_of(self._client).state_dir() / f"undo-notes-{name}"
 
     async def converse(self, *, go_on: bool) -> None:
         if go_on and not (earlier := await self._conversations_here()):
@@ -84,7 +89,6 @@ class Chat:
         """Show a conversation's last turns, take up its agent, and follow its unfinished runs."""
         self._conversation = conversation
         self._compacts = False
-        self._undone = []
         self._say(f"Conversation {conversation}.")
         if not (runs := await self._client.conversation(conversation)):
             return
@@ -106,14 +110,14 @@ class Chat:
     async def _send(self, line: str) -> None:
         files = list(mentioned_in(line, self._workspace))
         message, images = with_attachments(line, files)
-        if self._undone:
-            message += f"\n\n[The user has undone your changes to {excerpt(', '.join(self._undone), 1000)}.]"
+        if self._undo_notes.exists():
+            message += self._undo_notes.read_text(encoding="utf-8")
         if files:
             self._say(f"Attached: {', '.join(path.name for path in files)}")
         options: SubmitOptions = {**self._options, "conversation": self._conversation, "images": images}
         await self._follow(lambda: self._client.submit(message, **options | {"compact": self._compacts}))
         self._compacts = False
-        self._undone = []
+        self._undo_notes.unlink(missing_ok=True)
 
     async def _follow(self, start: Callable[[], Awaitable[AsyncRun]]) -> None:
         info, _ = await run_to_end(self._client, start, Progress(None, stream=True))
@@ -177,7 +181,9 @@ class Chat:
         if not runs:
             raise InputError("this conversation has no turn to undo")
         plan = await plan_to_undo(self._client, await self._client.get(runs[-1].run_id))
-        self._undone += await show_and_undo(plan, is_confirmed=False)
+        if restored := await show_and_undo(plan, is_confirmed=False):
+            with self._undo_notes.open("a", encoding="utf-8") as notes:
+                notes.write(f"\n\n[The user has undone your changes to {excerpt(', '.join(restored), 1000)}.]")
         if len(runs) > 1 and not plan.changes:
             self._say(f"For the turn before: jazz-workers runs undo {runs[-2].run_id}")
 

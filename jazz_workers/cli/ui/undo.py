@@ -32,6 +32,8 @@ async def show_and_undo(plan: UndoPlan, *, is_confirmed: bool, as_json: bool = F
     if as_json:
         output.print_json({"restored": restored, "notRestored": plan.not_restored, "diff": "\n".join(diff)})
     output.notice(f"restored {count(len(restored), 'file')}" if plan.changes else "there is nothing to undo")
+    if plan.backup.exists():
+        output.notice(f"the files as they were before this undo are kept in {plan.backup}")
     return restored
 
 

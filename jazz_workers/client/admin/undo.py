@@ -34,7 +34,8 @@ async def plan_to_undo(client: AsyncClient, run: AsyncRun, kept_iterations: int 
         plan.not_restored.append(f"whatever these tools did: {', '.join(others)}")
     if any(name == "execute_command" for name, _ in started):
         plan.not_restored.append(
-            "what commands did to ignored files, to git's commits and index, or outside this folder"
+            "what commands did to ignored files, to git's commits, index and stash, or outside this folder, and what "
+            "they did in the background. All that changed while a command ran counts as its work, so read the diff"
         )
     return plan
 

@@ -104,6 +104,8 @@ def _listed_deletions(part: Part, places: Places) -> Iterator[Verdict]:
         for search in part.upstream:
             if not all(places.is_inside(word, follow=False) for word in _searched_by(search)):
                 yield Verdict("confirm", f"it deletes what {search.program} finds, which may be outside the workspace")
+            elif search.program == "git" and "ls-files" in texts(search.arguments):
+                yield Verdict("confirm", "it deletes whatever git lists")
 
 
 def _searched_by(part: Part) -> Sequence[Word]:

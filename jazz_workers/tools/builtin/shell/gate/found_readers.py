@@ -38,6 +38,7 @@ def _only_reads(find: Part, reader: Part, places: Places, *, is_split: bool) -> 
     try:
         check_reader(find, places)
         check_reader(replace(reader, words=[*reader.words, Word("/dev/null")]), places)
+        check_reader(reader, places)  # If nothing is found, xargs runs it with no file, and `grep -r` searches here.
     except NotReadOnly:
         return False
     is_recursive = has_flag(reader.arguments, "r", "recursive")

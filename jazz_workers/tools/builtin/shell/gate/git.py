@@ -77,6 +77,10 @@ def _discards_changes(action: str, arguments: Sequence[Word], places: Places) ->
     is_forced = has_flag(arguments, "f", "force", "discard-changes")
     if is_forced and (action in ("checkout", "switch") or (action, *texts(arguments[:1])) == ("worktree", "remove")):
         return True
+    if action == "rm":
+        return is_forced and has_flag(arguments, "r") and not has_flag(arguments, "", "cached")
+    if action in ("checkout-index", "read-tree"):
+        return is_forced or has_flag(arguments, "u")
     only_the_index = has_flag(arguments, "S", "staged") and not has_flag(arguments, "W", "worktree")
     if action not in ("checkout", "restore") or only_the_index or has_flag(arguments, "bB"):
         return False

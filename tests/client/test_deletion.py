@@ -34,6 +34,7 @@ def test_an_unfinished_family_is_cancelled_and_deleted(fleet, model, monkeypatch
 
 
 @pytest.mark.parametrize("is_archived", [False, True])
+@pytest.mark.slow
 def test_a_deleted_turn_leaves_its_conversation_and_every_snapshot(fleet, model, archive, monkeypatch, is_archived):
     monkeypatch.setattr(checkpoints, "MIN_WORTH_BYTES", 1)
     archive.move_once()
@@ -128,6 +129,7 @@ def test_erasing_a_person_leaves_no_trace_and_spares_the_rest(fleet, archive, ad
     assert fleet.submit("still here?", conversation="group", principal="bo").result(60).ok
 
 
+@pytest.mark.slow
 def test_an_erasure_that_is_interrupted_again_and_again_is_completed(fleet, archive, ada, monkeypatch):
     persist, client_db = Database._persist, fleet.client._client._connection._opened[0].db
     for last in itertools.count(1, 2):

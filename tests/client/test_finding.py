@@ -82,6 +82,7 @@ def test_conversations_are_listed_and_read_whole(fleet, archive, runs):
 
 
 @pytest.mark.parametrize("limit", [1, 2, 5])
+@pytest.mark.slow
 def test_pages_of_conversations_skip_none_that_were_used_in_the_same_millisecond(fleet, archive, limit):
     for number in range(8):
         fleet.submit(conversation=f"c{number}").cancel()

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 # The surfaces are built as they are imported, so the new option is declared in a process of its own.
 WITH_A_NEW_OPTION = """
 import json
@@ -45,6 +47,7 @@ print(json.dumps([values, refusal, NewRun.model_json_schema()["properties"]["max
 """
 
 
+@pytest.mark.slow
 def test_a_declared_option_reaches_every_surface(tmp_path):
     command = [sys.executable, "-c", WITH_A_NEW_OPTION]
     printed = subprocess.check_output(command, env={"JAZZ_HOME": str(tmp_path)}, stdin=subprocess.DEVNULL, text=True)

@@ -51,6 +51,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("reason", FAILURES)
+@pytest.mark.slow
 def test_no_answer_needs_a_person_and_the_provider_is_then_skipped(fleet, model, jev, reason):
     FAILURES[reason](jev)
     fleet.configure(judge={"providers": [jev.settings], "deadline": "0.5s" if "answer" in reason else "60s"})

@@ -100,6 +100,7 @@ def test_prune_offloads_by_relevance_and_asks_once_even_through_a_takeover(fleet
 
 
 @pytest.mark.parametrize("failure", [(500, {}), (200, {"answers": []}), "slow", "switched off"])
+@pytest.mark.slow
 def test_a_failure_leaves_the_content_as_it_is(fleet, model, jev, failure):
     jev.script, is_on = rule, failure != "switched off"
     if failure == "slow":

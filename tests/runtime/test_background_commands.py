@@ -56,6 +56,7 @@ def test_a_cancel_during_a_wait_ends_it(fleet, waiting):
 
 
 @pytest.mark.parametrize("cause", ["takeover", "long wait"])
+@pytest.mark.slow
 def test_the_model_is_told_of_a_command_that_was_lost(fleet, model, waiting, monkeypatch, cause):
     pid = pid_of_server(fleet)
     if cause == "takeover":

@@ -103,6 +103,7 @@ def test_an_attempt_lost_to_a_crash_is_spent_and_its_reservation_freed(fleet, mo
         ({"each_user": 5, "users": {"chat:1": 0.02}}, "for the user chat:1", False),
     ],
 )
+@pytest.mark.slow
 def test_daily_budgets_hold_across_runs(fleet, model, budgets, named, other_is_stopped):
     model.script = lambda request: "done" if request.prompt.startswith("other") else use(call("peek", label="x"))
     fleet.configure(budgets=budgets)

@@ -83,6 +83,7 @@ def test_the_next_run_begins_from_a_summary_that_the_agent_asked_for(fleet, mode
     assert model.requests[-1].messages[:5] == model.requests[-2].messages
 
 
+@pytest.mark.slow
 def test_a_conversation_is_read_only_from_its_last_cut(fleet, model):
     model.script = lambda request: REMARK if request.tools else "Steps were taken."
     fleet.configure(models={"main": {"context_window": 2500}})

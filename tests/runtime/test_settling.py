@@ -76,6 +76,7 @@ def not_done():
         (not_done, "unknown"),
     ],
 )
+@pytest.mark.slow
 def test_a_call_that_outlives_its_timeout_is_settled_only_by_a_value(fleet, model, monkeypatch, check, outcome):
     abandon_calls_soon(monkeypatch)
     starts = []

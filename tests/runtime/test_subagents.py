@@ -176,6 +176,7 @@ def test_whoever_waits_for_a_parent_is_told_that_its_childs_queue_has_no_worker(
 
 
 @pytest.mark.parametrize("first_by", ["parent", "child"])
+@pytest.mark.slow
 def test_an_unknown_outcome_is_known_to_the_whole_family(fleet, model, monkeypatch, first_by):
     abandon_calls_soon(monkeypatch)
     charge = call("hasty_charge", label="card", hold=True)

@@ -126,6 +126,7 @@ def test_a_tool_that_a_later_worker_lacks_is_an_error_for_the_model(fleet, model
     assert len(events_of(run, "prepared")) == 1
 
 
+@pytest.mark.slow
 def test_tools_stuck_in_threads_do_not_starve_the_engine(results):
     assert set(results(*[call("hang_in_a_thread")] * 40)) == {"Error: the call timed out after 200ms."}
     assert results(call("peek", label="after")) == ["did after"]

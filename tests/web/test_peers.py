@@ -117,6 +117,7 @@ def test_of_redemptions_at_once_one_wins_and_an_expired_or_revoked_link_is_void(
     )
 
 
+@pytest.mark.slow
 def test_a_tier_is_the_tools_of_the_run_whatever_its_model_tries(host):
     (host.workspace / "AGENTS.md").write_text("house rules")
     (host.workspace / ".env").write_text("hidden")

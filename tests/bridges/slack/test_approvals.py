@@ -10,6 +10,7 @@ from jazz_workers.testing import wait_until
 from support.chats import Refusal
 
 
+@pytest.mark.slow
 def test_one_mention_is_one_run_however_it_arrives_and_is_approved_in_its_thread(rig, slack, start):
     event = slack.event(rig.u_ann, '<@UBOT> call charge {"label": "slack &amp; co"}', rig.channel, "app_mention")
     for _ in range(2):
@@ -28,6 +29,7 @@ def test_one_mention_is_one_run_however_it_arrives_and_is_approved_in_its_thread
 
 
 @pytest.mark.parametrize(("times", "may_upload"), [(420, True), (4000, True), (4000, False)])
+@pytest.mark.slow
 def test_an_approver_always_sees_the_whole_command(rig, slack, times, may_upload):
     command = "touch '<!here>" + "a&b>c; " * times + "'"
     if not may_upload:

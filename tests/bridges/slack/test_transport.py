@@ -7,6 +7,7 @@ from jazz_workers.testing import wait_until
 from support.chats import Refusal
 
 
+@pytest.mark.slow
 def test_a_message_is_not_acknowledged_until_it_is_stored(rig, slack, start):
     start()
     event = slack.event(rig.u_ann, "say retried", rig.dm)

@@ -78,6 +78,7 @@ def test_children_that_a_budget_stopped_come_back_with_their_parent(fleet, model
 
 
 @pytest.mark.parametrize("min_worth_bytes", [1, 10**9], ids=["with a snapshot", "without"])
+@pytest.mark.slow
 def test_an_old_conversation_goes_on_with_its_grants(fleet, model, archive, monkeypatch, min_worth_bytes):
     monkeypatch.setattr(checkpoints, "MIN_WORTH_BYTES", min_worth_bytes)
     monkeypatch.setattr("jazz_workers.store.runs.history.TURNS_AT_ONCE", 2)

@@ -39,6 +39,7 @@ def test_no_failure_of_one_call_ends_another_and_only_an_error_inside_one_is_unk
     assert slow.result(60).answer == "slow went well" and hosted.acted == ["slow", "fail", "quick"]
 
 
+@pytest.mark.slow
 def test_one_sign_in_serves_every_worker_and_is_refreshed_once(fleet, hosted):
     async def call_from_three_workers():
         async with AsyncClient(env=fleet.env) as client:

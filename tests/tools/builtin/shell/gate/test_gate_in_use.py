@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from jazz_workers.testing import call
 
 from support.scripts import then_report
 
 
+@pytest.mark.slow
 def test_the_gate_in_a_run(fleet, model):
     commands = [
         "pwd && ls",

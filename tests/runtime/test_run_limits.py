@@ -62,6 +62,7 @@ def test_a_cost_limit_needs_a_model_with_a_price(fleet):
 
 def test_the_output_limit_is_lowered_to_fit_rather_than_the_call_refused(fleet, model):
     fleet.configure(models={"main": {"max_output_tokens": 50_000}})
+    fleet.add_agent("small", "Answer.", tools=["peek"])  # Its request does not grow with the built-in tools.
     fleet.start_workers()
-    assert fleet.submit(max_cost_usd=0.01).result(60).ok and fleet.submit().result(60).ok
-    assert 500 < model.requests[0].body["max_tokens"] < 2500 and model.requests[1].body["max_tokens"] == 50_000
+    assert fleet.submit(agent="small", max_cost_usd=0.01).result(60).ok and fleet.submit().result(60).ok
+    assert 1000 < model.requests[0].body["max_tokens"] < 2500 and model.requests[1].body["max_tokens"] == 50_000

@@ -79,7 +79,7 @@ def _deletions(part: Part, places: Places) -> Iterator[Verdict]:
         yield Verdict("block", "--no-preserve-root has no use but to harm the whole system")
     if part.program == "rimraf" or (part.program == "rm" and has_flag(arguments, "rR", "recursive")):
         targets = [*map(_without_last_glob, operands(arguments))]
-    elif part.program == "find" and ("-delete" in texts(arguments) or _runs_one_of(_REMOVES, part)):
+    elif part.program == "find" and _find_deletes(part):
         targets = starting_points(part)
     elif (
         part.program == "xargs" and _runs_one_of(_REMOVES, part) and (find := feeding_find(part, split_xargs(part)[0]))
@@ -96,6 +96,13 @@ def _deletions(part: Part, places: Places) -> Iterator[Verdict]:
         else:
             what = target.source or "what it is given"
             yield Verdict("block", f"it recursively deletes {what}, which is not known to be inside the workspace")
+
+
+def _find_deletes(find: Part) -> bool:
+    """A remover's name anywhere after `-exec` counts, since it may stand behind a wrapper that we do not know."""
+    run = (text for inner in commands_run_by(find) if isinstance(inner, Part) for text in texts(inner.words))
+    names_a_remover = any(posixpath.basename(text) in _REMOVES for text in run)
+    return "-delete" in texts(find.arguments) or names_a_remover or _runs_one_of(_REMOVES, find)
 
 
 def _listed_deletions(part: Part, places: Places) -> Iterator[Verdict]:

@@ -35,7 +35,6 @@ DEFAULT_MODELS = {
 BRIDGES = ("telegram", "slack")
 OLLAMA_ADDRESS = "http://localhost:11434"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET(_KEY)?|TOKEN|PASSWORD)$", re.IGNORECASE)
-#: A reference to an environment variable in an MCP server's table, a model's headers or the archive's address.
 #: A password such as "postgres" is not hidden, because that would mangle every text that has the word.
 _JUST_A_WORD = re.compile(r"[A-Za-z][a-z]{,11}")
 

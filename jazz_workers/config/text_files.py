@@ -16,9 +16,9 @@ def encoding_of(data: bytes) -> str:
     return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
-def decode_text(data: bytes, errors: str = "strict") -> str:
+def decode_text(data: bytes, errors: str = "strict", codec: str | None = None) -> str:
     """Return the text without its byte-order mark, and with every line end as a newline."""
-    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), errors).read()
+    return io.TextIOWrapper(io.BytesIO(data), codec or encoding_of(data), errors).read()
 
 
 def read_text(path: Path) -> str:

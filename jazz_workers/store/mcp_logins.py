@@ -5,14 +5,12 @@ import base64
 import contextlib
 import hashlib
 import hmac
-import os
-import secrets
-import tempfile
 from collections.abc import AsyncIterator
 
 from cryptography.fernet import Fernet, InvalidToken
 from redis.exceptions import LockError
 
+from jazz_workers.config.own_secrets import own_secret
 from jazz_workers.config.settings import Settings
 from jazz_workers.errors import ConfigError
 from jazz_workers.store.redis.database import Database
@@ -67,17 +65,10 @@ class StoredLogin:
 
     def _cipher(self) -> Fernet:
         """Key a cipher with the secret and this sign-in's id, so that no other server's entry can be copied over it."""
-        secret = self._settings.env.get(SECRET_VARIABLE, "").strip() or self._secret_of_this_machine()
+        given = self._settings.env.get(SECRET_VARIABLE, "").strip()
+        secret = given or own_secret(self._settings.state_dir() / "encryption-secret")
         if len(secret) < MIN_SECRET_CHARS:
             raise ConfigError(
                 f"{SECRET_VARIABLE} needs {MIN_SECRET_CHARS} characters; `openssl rand -hex 32` makes one"
             )
         return Fernet(base64.urlsafe_b64encode(hmac.digest(secret.encode(), self._id.encode(), "sha256")))
-
-    def _secret_of_this_machine(self) -> str:
-        path = self._settings.state_dir() / "encryption-secret"
-        if not path.exists():
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, contextlib.suppress(FileExistsError):
-                print(secrets.token_hex(32), file=draft, flush=True)
-                os.link(draft.name, path)  # The first process to get here wins.
-        return path.read_text().strip()

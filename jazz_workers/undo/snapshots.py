@@ -1,7 +1,6 @@
 """Taking a snapshot of a whole workspace, or of some paths in it."""
 
 import fcntl
-import hashlib
 import os
 import stat as modes
 import tempfile
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from jazz_workers.undo.store import NoSnapshot, SnapshotStore, locked
+from jazz_workers.undo.store import NoSnapshot, SnapshotStore, locked, workspace_id
 
 MAX_FILE_BYTES = 20 * 2**20
 MAX_FILES = 50_000
@@ -29,7 +28,7 @@ class Snapshots:
 
     def of_workspace(self) -> tuple[str, LeftOut]:
         """Return the tree of all that is not ignored. The workspace has its own index, so only changes are read."""
-        index = self.store.folder / "indexes" / hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
+        index = self.store.folder / "indexes" / workspace_id(self.root)
         refusal = index.with_suffix(".refused")
         with locked(index.with_suffix(".turn"), fcntl.LOCK_EX):
             if refusal.exists() and time.time() - refusal.stat().st_mtime < RETRY_AFTER_S:

@@ -123,7 +123,7 @@ class SnapshotStore:
                 file.write(b"".join(os.fsencode(name) + b"\0" for name in new))
 
     def _private_list(self, root: Path) -> Path:
-        return self.folder / f"private-{hashlib.sha256(os.fsencode(root)).hexdigest()[:32]}"
+        return self.folder / f"private-{workspace_id(root)}"
 
     def _oldest_first(self, folder: str) -> list[Path]:
         return sorted((self.folder / folder).iterdir(), key=lambda path: path.stat().st_mtime)
@@ -136,6 +136,10 @@ class SnapshotStore:
             path.unlink()
         kept = {note.tree for run in self._oldest_first("runs") for note in self.notes_of(run.name) if note.tree}
         self.git("prune", "--expire=now", *kept)
+
+
+def workspace_id(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
 
 
 @contextlib.contextmanager

@@ -3,14 +3,12 @@
 There are no cookies. A page of another site can therefore send nothing that we would take for the operator's.
 """
 
-import contextlib
 import hmac
-import os
-import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from jazz_workers.config.own_secrets import own_secret
 from jazz_workers.config.settings import Settings
 from jazz_workers.errors import ConfigError
 from jazz_workers.web.body_limits import BodyLimits
@@ -48,15 +46,7 @@ def token_in(settings: Settings, variable: str) -> str | None:
 def own_token(settings: Settings) -> str:
     """Return the token that is kept in our state folder, making it the first time."""
     path = settings.state_dir() / "api-token"
-    if not path.exists():
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.touch(mode=0o600)
-        draft.write_text(secrets.token_urlsafe(32))
-        # It is linked into place, so that two servers that start together get the same token.
-        with contextlib.suppress(FileExistsError):
-            path.hardlink_to(draft)
-        draft.unlink()
-    token = path.read_text().strip()
+    token = own_secret(path)
     if len(token) < MIN_TOKEN_CHARS:
         raise ConfigError(f"{path} is too short for a token; delete it, and a new one is made")
     return token

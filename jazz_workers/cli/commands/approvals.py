@@ -83,12 +83,11 @@ def approve(
             await _whole_id(client, approval_id), always=always, wider=wider, arguments=corrected
         )
         if (always or wider) and approval.grants:
-            from jazz_workers.cli.ui.prompts import offer_covered
+            from jazz_workers.cli.ui.prompts import granted_by, offer_covered
 
-            output.notice(
-                f"granted: {', '.join(approval.grants + approval.wider_grants if wider else approval.grants)}"
-            )
-            await offer_covered(client, approval, is_wider=wider)
+            granted = granted_by(approval, is_wider=wider)
+            output.notice(f"granted: {', '.join(granted)}")
+            await offer_covered(client, approval, granted)
         elif always or wider:
             output.notice("this call can only be approved once, so nothing is granted")
         await _report(client, approval, as_json)
@@ -142,12 +141,14 @@ def revoke(
 async def _whole_id(client: "AsyncClient", given: str) -> str:
     """Return the id of the one pending approval that begins so, or else what was given."""
     start = given.strip().lower()
+    if len(start) >= WHOLE_ID_CHARS:
+        return given
     found = [approval.id for approval in await client.approvals() if approval.id.startswith(start)]
     if found and len(start) < MIN_PREFIX_CHARS:
         raise InputError(f"give at least the first {MIN_PREFIX_CHARS} characters of the id")
     if len(found) > 1:
         raise InputError(f"more than one pending approval begins with {start}: {', '.join(found)}")
-    if not found and MIN_PREFIX_CHARS <= len(start) < WHOLE_ID_CHARS:
+    if not found and len(start) >= MIN_PREFIX_CHARS:
         raise ApprovalNotFound(f"no pending approval begins with {start!r}; one that is decided needs its whole id")
     return found[0] if found else given
 

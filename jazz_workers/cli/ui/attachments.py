@@ -15,10 +15,10 @@ from jazz_workers.client.validation import MAX_PROMPT_BYTES
 from jazz_workers.config.text_files import decode_text
 from jazz_workers.core.image_formats import media_type_of
 from jazz_workers.errors import InputError, ToolError
+from jazz_workers.tools.builtin.files.contents import MAX_FILE_BYTES
 from jazz_workers.tools.builtin.files.documents import converter_for
 from jazz_workers.tools.workspace import Workspace
 
-MAX_FILE_BYTES = 20 * 2**20
 STANDARD_INPUT = Path("-")
 _MENTION = re.compile(r"""(?<!\S)@(?:"([^"]+)"|'([^']+)'|((?:\\.|\S)+))""")
 

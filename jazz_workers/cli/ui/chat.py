@@ -69,7 +69,7 @@ class Chat:
         return settings_of(self._client).state_dir() / f"undo-notes-{name}"
 
     async def converse(self, *, go_on: bool) -> None:
-        if go_on and not (earlier := await self._conversations_here()):
+        if go_on and not (earlier := await self._conversations_here(1)):
             raise InputError(f"you have no conversation in {self._workspace}; see `jazz-workers conversations list`")
         self._say("/help lists the commands; @file attaches a file; Ctrl-C stops a reply; Ctrl-D leaves.")
         await self._open(earlier[0].id if go_on else self._conversation)
@@ -155,18 +155,18 @@ class Chat:
                 unknown = [] if command == "/help" else [f"There is no command {command}."]
                 self._say("\n".join([*unknown, *(f"{name:<10}{what}" for name, what in COMMANDS.items())]))
 
-    async def _conversations_here(self) -> list[Conversation]:
+    async def _conversations_here(self, limit: int) -> list[Conversation]:
         """List the operator's latest conversations whose last run was in this workspace."""
         found: list[Conversation] = []
         for conversation in await self._client.conversations(limit=MAX_LOOKED_THROUGH):
-            if conversation.principal == OPERATOR and len(found) < MAX_LISTED:
+            if conversation.principal == OPERATOR and len(found) < limit:
                 for last in (await self._client.conversation(conversation.id))[-1:]:
                     if (await (await self._client.get(last.run_id)).info()).workspace == str(self._workspace):
                         found.append(conversation)
         return found
 
     async def _resume(self, choice: str) -> None:
-        listed = {str(number): each for number, each in enumerate(await self._conversations_here(), 1)}
+        listed = {str(number): each for number, each in enumerate(await self._conversations_here(MAX_LISTED), 1)}
         if choice in listed:
             await self._open(listed[choice].id)
         elif choice and await self._client.conversation(choice):

@@ -61,12 +61,15 @@ async def ask(client: AsyncClient, approval: Approval) -> Callable[[], Awaitable
 
 async def _grant(client: AsyncClient, approval: Approval, *, is_wider: bool) -> None:
     await client.approve(approval.id, always=True, wider=is_wider)
-    await offer_covered(client, approval, is_wider=is_wider)
+    await offer_covered(client, approval, granted_by(approval, is_wider=is_wider))
 
 
-async def offer_covered(client: AsyncClient, approved: Approval, *, is_wider: bool) -> None:
+def granted_by(approval: Approval, *, is_wider: bool) -> list[str]:
+    return [*approval.grants, *approval.wider_grants] if is_wider else approval.grants
+
+
+async def offer_covered(client: AsyncClient, approved: Approval, granted: Sequence[str]) -> None:
     """List the pending calls of the same run that a new grant covers, and approve them if the person says so."""
-    granted = [*approved.grants, *approved.wider_grants] if is_wider else approved.grants
     covered = [
         other
         for other in await (await client.get(approved.root_id)).approvals()

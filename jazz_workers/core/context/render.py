@@ -288,7 +288,8 @@ def _what_came_before(cut: e.Cut) -> str:
 
 def _schemas(run: AgentState, prepared: e.Prepared) -> list[dict[str, Any]]:
     """Return the schemas that are sent: those fixed at the start, and those that the model has loaded since."""
-    loaded = [spec for name, spec in run.loaded.items() if name in run.loadable]
+    loadable = run.loadable
+    loaded = [spec for name, spec in run.loaded.items() if name in loadable]
     retrieves = run.transcript.has_pointers or (
         len(prepared.tools) > 1 and prepared.profile.context_window >= SMALL_WINDOW
     )

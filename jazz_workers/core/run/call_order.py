@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from jazz_workers.core.journal.entries import WorkspaceUse
 from jazz_workers.core.run.calls import CallState
 from jazz_workers.core.run.state import RunState
 
@@ -46,17 +47,16 @@ def can_be_planned(run: RunState, state: CallState, queued: Queued) -> bool:
 
 def _conflicts(run: RunState, state: CallState, queued: Queued) -> Sequence[_Access]:
     """Return what the unfinished calls before this one do to the paths that it uses."""
-    if state.started or state.call.name not in run.workspace_uses:
+    uses = run.workspace_uses
+    if state.started or state.call.name not in uses:
         return ()
-    own = _access(run, state, queued)
-    earlier = (_access(run, other, queued) for other in takewhile(lambda other: other is not state, run.open_calls))
+    own = _access(run, state, uses[state.call.name], queued)
+    before = takewhile(lambda other: other is not state, run.open_calls)
+    earlier = (_access(run, other, uses[other.call.name], queued) for other in before if other.call.name in uses)
     return [access for access in earlier if access.conflicts_with(own)]
 
 
-def _access(run: RunState, state: CallState, queued: Queued) -> _Access:
-    use = run.workspace_uses.get(state.call.name)
-    if use is None:
-        return _Access([], writes=False)
+def _access(run: RunState, state: CallState, use: WorkspaceUse, queued: Queued) -> _Access:
     if use == "runs":
         only_reads = state.started.proposal.risk == "read-only" if state.started else queued.get(state.call.id)
         return _Access(["/"], writes=not only_reads, is_command=True)

@@ -26,7 +26,7 @@ from jazz_workers.tools.framework.invocation import Returned
 from jazz_workers.tools.mcp import catalog
 from jazz_workers.tools.mcp.failures import ConnectionFailed, Refused, SessionExpired, explain_status, reason_of
 from jazz_workers.tools.mcp.tokens import FleetAuth
-from jazz_workers.tools.mcp.transports import CLIENT_INFO, fill_variables, program_of, url_of
+from jazz_workers.tools.mcp.transports import CLIENT_INFO, headers_of, program_of, url_of
 
 log = logging.getLogger(__name__)
 
@@ -210,7 +210,7 @@ class Connection:
         if not self._section.url:
             return stdio_client(program_of(self._section, self._settings), errlog=errors)
         url = url_of(self._section, self._settings)
-        headers = {name: fill_variables(value, self._settings) for name, value in self._section.headers.items()}
+        headers = headers_of(self._section, self._settings)
         if self._db and "authorization" not in map(str.lower, headers) and not httpx2.URL(url).userinfo:
             self._auth = FleetAuth(StoredLogin(self._db, self._settings, self._name, url))
         http = httpx2.AsyncClient(headers=headers, auth=self._auth, timeout=None, event_hooks={"response": [_note]})

@@ -22,7 +22,7 @@ from jazz_workers.store.mcp_logins import StoredLogin
 from jazz_workers.store.redis.database import Database
 from jazz_workers.tools.mcp.failures import reason_of
 from jazz_workers.tools.mcp.tokens import Login
-from jazz_workers.tools.mcp.transports import CLIENT_INFO, fill_variables, url_of
+from jazz_workers.tools.mcp.transports import CLIENT_INFO, fill_variables, headers_of, url_of
 
 MAX_WAIT_S = 600
 Query = dict[str, str]
@@ -40,7 +40,7 @@ async def sign_in(
     logging.getLogger("mcp.client.auth").setLevel(logging.CRITICAL)  # It would log what we report, with a traceback.
     with _callbacks(port) as (redirect, answers), warnings.catch_warnings(action="ignore"):
         provider = _provider(name, settings, login, redirect, show, answers, scopes)
-        headers = {header: fill_variables(value, settings) for header, value in section.headers.items()}
+        headers = headers_of(section, settings)
         try:
             async with (
                 asyncio.timeout(MAX_WAIT_S),

@@ -62,10 +62,8 @@ class FleetAuth(httpx2.Auth):
         self.problem = ""
 
     async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        if self._login is None:
+        if self._login is None or self._login.is_due:
             await self._renew(refused=None)
-        elif self._login.is_due:
-            await self._renew(refused=self._login.access_token)
         sent = self._authorize(request)
         response = yield request
         if response.status_code == httpx2.codes.UNAUTHORIZED:

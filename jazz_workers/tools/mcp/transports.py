@@ -37,6 +37,10 @@ def url_of(section: McpSection, settings: Settings) -> str:
     return url
 
 
+def headers_of(section: McpSection, settings: Settings) -> dict[str, str]:
+    return {name: fill_variables(value, settings) for name, value in section.headers.items()}
+
+
 def fill_variables(text: str, settings: Settings) -> str:
     text = with_defaults(text, settings.env)
     for name in VARIABLE.findall(text):

@@ -1,11 +1,10 @@
 """Reading a file's contents, up to the size that file tools take. An encoding is never guessed."""
 
 import codecs
-import io
 import stat as modes
 from pathlib import Path
 
-from jazz_workers.config.text_files import encoding_of
+from jazz_workers.config.text_files import decode_text, encoding_of
 from jazz_workers.errors import ToolError
 
 MAX_FILE_BYTES = 20 * 2**20
@@ -51,8 +50,7 @@ def codec_for(data: bytes, encoding: str | None) -> str:
 
 
 def decoded(data: bytes, encoding: str | None, errors: str) -> str:
-    """Return the text without its byte-order mark, and with every line end as a newline."""
-    return io.TextIOWrapper(io.BytesIO(data), codec_for(data, encoding), errors).read()
+    return decode_text(data, errors, codec_for(data, encoding))
 
 
 def text_of(data: bytes, shown: str, encoding: str | None = None) -> str:

@@ -3,7 +3,7 @@
 import gzip
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -43,6 +43,7 @@ class Site(BaseHTTPRequestHandler):
             "/odd": (200, {"Content-Type": "text/plain; charset=idna"}, b"Plain"),
             "/puny": (200, {"Content-Type": "text/plain; charset=punycode"}, b"Plain"),
             "/astray": (302, {"Location": "http://[x"}, b""),
+            "/blocked/search": (200, {}, b'{"results": [], "unresponsive_engines": [["duckduckgo", "CAPTCHA"]]}'),
             "/loop": (302, {"Location": "/loop"}, b""),
             "/search": (200, {}, json.dumps({"results": RESULTS, "web": {"results": RESULTS}}).encode()),
         }.get(path, (404, {"Content-Type": "text/plain"}, b"Nothing here"))
@@ -166,17 +167,9 @@ def test_search(bench, site, provider):
     assert sent[provider]()
 
 
-def test_a_search_whose_engines_failed_does_not_say_that_there_is_nothing(bench):
-    class Blocked(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"results": [], "unresponsive_engines": [["duckduckgo", "CAPTCHA"]]}')
-
-    with HTTPServer(("127.0.0.1", 0), Blocked) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        bench.configure(f'[web]\nsearch = "searxng"\nsearch_url = "http://127.0.0.1:{server.server_port}"')
-        assert "(duckduckgo: CAPTCHA)" in bench("web_search", query="jam")
+def test_a_search_whose_engines_failed_does_not_say_that_there_is_nothing(bench, site):
+    bench.configure(f'[web]\nsearch = "searxng"\nsearch_url = "{site.url}/blocked"')
+    assert "(duckduckgo: CAPTCHA)" in bench("web_search", query="jam")
 
 
 def test_a_servers_bad_headers_are_not_blamed_on_the_model(bench, site):

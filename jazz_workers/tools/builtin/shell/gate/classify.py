@@ -13,7 +13,7 @@ from jazz_workers.config.jazz_toml_tools import ShellSection
 from jazz_workers.tools.builtin.shell.gate.dangers import dangers
 from jazz_workers.tools.builtin.shell.gate.found_readers import reads_what_find_lists
 from jazz_workers.tools.builtin.shell.gate.git import check_git_reader
-from jazz_workers.tools.builtin.shell.gate.grant_keys import Keys, command_keys, wider_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import Keys, keys_of
 from jazz_workers.tools.builtin.shell.gate.paths import Places
 from jazz_workers.tools.builtin.shell.gate.read_only import NotReadOnly, check_paths, check_reader, is_version_query
 from jazz_workers.tools.builtin.shell.gate.syntax import Part, Script
@@ -52,8 +52,8 @@ def classify_with_keys(command: str, workspace: Workspace, rules: ShellSection) 
     """
     verdict = classify(command, workspace, rules)
     if verdict.kind == "ordinary":
-        return verdict, Keys(command_keys(command), wider_keys(command))
-    return verdict, Keys(command_keys(command) if verdict.kind == "consequential" else ())
+        return verdict, keys_of(command)
+    return verdict, Keys(keys_of(command).exact if verdict.kind == "consequential" else ())
 
 
 class _Gate:

@@ -14,7 +14,7 @@ from jazz_workers.tools.builtin.shell.gate.sql import CLIENTS, dangers_of_client
 from jazz_workers.tools.builtin.shell.gate.syntax import Part, Script
 from jazz_workers.tools.builtin.shell.gate.verdict import Verdict
 from jazz_workers.tools.builtin.shell.gate.words import UNKNOWN, Word, after_flags, has_flag, operands, texts
-from jazz_workers.tools.builtin.shell.gate.wrappers import SHELLS, commands_run_by, split_xargs
+from jazz_workers.tools.builtin.shell.gate.wrappers import SHELLS, commands_run_by, split_prefix
 
 _ANOTHER_USER = {"sudo", "doas", "su", "pkexec", "runuser"}
 _POWER = {"shutdown", "reboot", "halt", "poweroff"}
@@ -82,7 +82,7 @@ def _deletions(part: Part, places: Places) -> Iterator[Verdict]:
     elif part.program == "find" and _find_deletes(part):
         targets = starting_points(part)
     elif (
-        part.program == "xargs" and _runs_one_of(_REMOVES, part) and (find := feeding_find(part, split_xargs(part)[0]))
+        part.program == "xargs" and _runs_one_of(_REMOVES, part) and (find := feeding_find(part, split_prefix(part)[0]))
     ):
         targets = starting_points(find)
     elif part.program == "rsync" and any(re.match(r"--del($|ete)", text) for text in texts(arguments)):

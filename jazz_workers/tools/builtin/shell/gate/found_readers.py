@@ -6,8 +6,8 @@ from jazz_workers.tools.builtin.shell.gate.find_output import feeding_find, is_s
 from jazz_workers.tools.builtin.shell.gate.paths import Places
 from jazz_workers.tools.builtin.shell.gate.read_only import NotReadOnly, check_reader
 from jazz_workers.tools.builtin.shell.gate.syntax import Part
-from jazz_workers.tools.builtin.shell.gate.words import Word, has_flag, texts
-from jazz_workers.tools.builtin.shell.gate.wrappers import split_xargs
+from jazz_workers.tools.builtin.shell.gate.words import has_flag, texts
+from jazz_workers.tools.builtin.shell.gate.wrappers import split_prefix
 
 #: Whatever further operands these get, they only read them.
 _READERS = {"grep", "egrep", "fgrep", "cat", "head", "wc"}
@@ -17,7 +17,7 @@ def reads_what_find_lists(part: Part, places: Places) -> bool:
     """Return whether a command is an `xargs` or a `find -exec` that only reads, inside the workspace."""
     said = texts(part.words)
     if said[:1] == ["xargs"]:
-        flags, command = split_xargs(part)
+        flags, command = split_prefix(part)
         find = feeding_find(part, flags)
         if not find or any(text.startswith("-I") for text in texts(flags)):
             return False
@@ -37,7 +37,6 @@ def _only_reads(find: Part, reader: Part, places: Places, *, is_split: bool) -> 
         return False
     try:
         check_reader(find, places)
-        check_reader(replace(reader, words=[*reader.words, Word("/dev/null")]), places)
         check_reader(reader, places)  # If nothing is found, xargs runs it with no file, and `grep -r` searches here.
     except NotReadOnly:
         return False

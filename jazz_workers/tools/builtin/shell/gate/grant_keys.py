@@ -41,20 +41,20 @@ class Keys(NamedTuple):
     wider: tuple[str, ...] = ()  # how commands may begin, for those parts whose exact key is their whole text
 
 
-def command_keys(command: str) -> tuple[str, ...]:
+def keys_of(command: str) -> Keys:
     """Return a command's keys. One that is not fully understood has none, so that no grant covers it."""
     script = Script(command)
     if not (script.is_plain and all(map(_is_bare, script.parts))):
-        return ()
-    return tuple(dict.fromkeys(map(_key, script.parts)))
-
-
-def wider_keys(command: str) -> tuple[str, ...]:
-    """Return the beginnings of a command's parts, such as `python -m pytest`, which a person may choose to grant."""
-    parts = Script(command).parts if command_keys(command) else []
-    whole = [part for part in parts if not _short_key(part)]
-    beginnings = (" ".join(word.source for word in part.words[: _leading_words(part)]) for part in whole)
-    return tuple(dict.fromkeys(filter(None, beginnings)))
+        return Keys()
+    exact = []
+    wider = []
+    for part in script.parts:
+        written = [word.source for word in part.words]  # Quotes decide what a `*` means, so they stay.
+        short = _short_key(part)
+        exact.append(short or " ".join(written))
+        if not short and (leading := _leading_words(part)):
+            wider.append(" ".join(written[:leading]))
+    return Keys(tuple(dict.fromkeys(exact)), tuple(dict.fromkeys(wider)))
 
 
 def _leading_words(part: Part) -> int:
@@ -78,11 +78,6 @@ def _is_bare(part: Part) -> bool:
         if not (_HARMLESS_VARIABLE.fullmatch(variable) or (runs_the_project and _PYTHON_PATH.fullmatch(variable))):
             return False
     return bool(re.fullmatch(r"[\w./+-]+", part.words[0].text))
-
-
-def _key(part: Part) -> str:
-    # A whole command is keyed as it was written, since quotes decide what a `*` means.
-    return _short_key(part) or " ".join(word.source for word in part.words)
 
 
 def _short_key(part: Part) -> str | None:

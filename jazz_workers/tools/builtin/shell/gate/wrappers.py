@@ -134,9 +134,7 @@ def _run_by_python(part: Part) -> Iterator[Part]:
 
 
 def _run_by_prefix(part: Part) -> Iterator[Part | InnerScript]:
-    valued, skipped = _PREFIXES[part.program]
-    words = after_flags(part.arguments, valued.split())[skipped:]
-    own = part.arguments[: len(part.arguments) - len(words)]
+    own, words = split_prefix(part)
     while words and re.match(r"\w+=|[{!]$", words[0].text):
         words = words[1:]
     folders = ELSEWHERE if _changes_folder(part.program, own) else part.folders
@@ -153,9 +151,10 @@ def _run_by_prefix(part: Part) -> Iterator[Part | InnerScript]:
         yield replace(part, words=words, folders=folders)
 
 
-def split_xargs(part: Part) -> tuple[list[Word], list[Word]]:
-    """Return the flags of an `xargs`, and the command that it runs."""
-    command = after_flags(part.arguments, _PREFIXES["xargs"][0].split())
+def split_prefix(part: Part) -> tuple[list[Word], list[Word]]:
+    """Return the own arguments of a program such as `xargs`, and the command that it runs."""
+    valued, skipped = _PREFIXES[part.program]
+    command = after_flags(part.arguments, valued.split())[skipped:]
     return part.arguments[: len(part.arguments) - len(command)], command
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from jazz_workers.config.jazz_toml_tools import ShellSection
 from jazz_workers.tools.builtin.shell.gate.classify import classify
-from jazz_workers.tools.builtin.shell.gate.grant_keys import command_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import keys_of
 from jazz_workers.tools.builtin.shell.gate.paths import MAX_MATCHES
 from jazz_workers.tools.builtin.shell.gate.verdict import KINDS
 from jazz_workers.tools.workspace import Workspace
@@ -39,7 +39,7 @@ WRAPPINGS = [
 READERS = st.lists(
     st.sampled_from([reader for reader in CASES["read-only"] if "#" not in reader]), min_size=1, max_size=2
 )
-READERS_KEYS = {key for reader in CASES["read-only"] for key in command_keys(reader)}
+READERS_KEYS = {key for reader in CASES["read-only"] for key in keys_of(reader).exact}
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_no_writing_command_can_be_joined_to_a_read_only_one(root, examples):
         first, *rest = data.draw(st.permutations([writer, *data.draw(READERS)]))
         command = first + "".join(data.draw(st.sampled_from(SEPARATORS)) + part for part in rest)
         assert verdict(root, command).kind != "read-only"
-        keys = set(command_keys(command))
+        keys = set(keys_of(command).exact)
         assert not keys or keys - READERS_KEYS
 
     check()

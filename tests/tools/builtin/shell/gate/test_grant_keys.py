@@ -2,7 +2,7 @@
 
 import pytest
 
-from jazz_workers.tools.builtin.shell.gate.grant_keys import command_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import keys_of
 
 
 @pytest.mark.parametrize(
@@ -24,12 +24,12 @@ from jazz_workers.tools.builtin.shell.gate.grant_keys import command_keys
     ],
 )
 def test_keys(command, keys):
-    assert list(command_keys(command)) == keys
+    assert list(keys_of(command).exact) == keys
 
 
 @pytest.mark.parametrize("joiner", [";", "&&", "||", "&", "|", "|&", "\n"])
 def test_every_part_of_a_chain_counts(joiner):
-    assert command_keys(f"ls {joiner} touch x") == ("ls", "touch")
+    assert keys_of(f"ls {joiner} touch x").exact == ("ls", "touch")
 
 
 @pytest.mark.parametrize(
@@ -56,4 +56,4 @@ def test_every_part_of_a_chain_counts(joiner):
     ],
 )
 def test_what_is_not_plain_has_no_key(command):
-    assert command_keys(command) == ()
+    assert keys_of(command).exact == ()

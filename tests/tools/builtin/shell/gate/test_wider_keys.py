@@ -1,6 +1,6 @@
 import pytest
 
-from jazz_workers.tools.builtin.shell.gate.grant_keys import wider_keys
+from jazz_workers.tools.builtin.shell.gate.grant_keys import keys_of
 
 
 @pytest.mark.parametrize(
@@ -20,4 +20,4 @@ from jazz_workers.tools.builtin.shell.gate.grant_keys import wider_keys
     ],
 )
 def test_a_wider_key_is_how_a_command_begins(command, keys):
-    assert wider_keys(command) == keys
+    assert keys_of(command).wider == keys

@@ -4,6 +4,7 @@ Across a change of the clocks, a fixed time of day fires once: in a gap, at the 
 hour, the first time. Whatever has a `*` for its minute or hour follows real time, as intervals do.
 """
 
+import contextlib
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,7 +15,8 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.schedule.durations import format_duration, parse_duration_ms
+from jazz_workers.core.schedule.durations import duration_in_words, format_duration, parse_duration_ms
+from jazz_workers.core.schedule.recurrence import FORMS, split_rule
 from jazz_workers.core.text import excerpt
 from jazz_workers.core.value import StoredValue
 from jazz_workers.errors import InputError
@@ -22,6 +24,7 @@ from jazz_workers.errors import InputError
 MIN_INTERVAL_MS = 5000
 ON_TIME_MS = 60_000
 MAX_COUNTED = 1000
+_DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
@@ -33,6 +36,7 @@ class Schedule(StoredValue):
     may_overlap: bool
     run: e.Created  # the pattern for its runs, which get their own ids and placeholders
     format: int = e.FORMAT
+    request: str | None = None  # of a routine: its prompt or its text, as its owner knows it
 
 
 class Tick(NamedTuple):
@@ -43,13 +47,13 @@ class Tick(NamedTuple):
 
 
 def check_rule(rule: str) -> str:
-    """Return a cron rule or an interval in its normal form, or raise `InputError`."""
-    rule = " ".join(rule.split())
+    """Return a cron rule, an interval or a rule in words in its normal form, or raise `InputError`."""
+    rule = _from_words(" ".join(rule.split()))
     if (interval_ms := _interval_ms(rule)) is not None:
         if interval_ms < MIN_INTERVAL_MS:
             raise InputError("the shortest interval is every 5s")
         return rule.lower()
-    rule = _NICKNAMES.get(rule.lower(), rule)
+    rule = _with_days_in_order(_NICKNAMES.get(rule.lower(), rule))
     try:
         if len(rule.split()) != 5:
             raise CronSimError("it should have five fields")
@@ -58,6 +62,35 @@ def check_rule(rule: str) -> str:
         problem = str(error).lower() or "it never comes"
         raise InputError(f"{excerpt(rule, 60)!r} is neither cron nor like `every 15m`: {problem}") from None
     return rule
+
+
+def _from_words(rule: str) -> str:
+    with contextlib.suppress(InputError):
+        if _interval_ms(rule):  # It is kept as it is written, since a schedule whose rule changes starts afresh.
+            return rule
+    normal, rest = split_rule(rule) or (rule, "")
+    if rest:
+        raise InputError(f"{excerpt(rule, 60)!r} is more than a schedule: {FORMS}")
+    return normal
+
+
+def _with_days_in_order(rule: str) -> str:
+    """Spell out a range of days that runs past Saturday, such as SAT-SUN, which cronsim refuses."""
+
+    def spelled_out(found: re.Match[str]) -> str:
+        first, last = (int(day) if day.isdigit() else _DAYS.index(day.lower()) for day in found.groups())
+        return found[0] if first <= last else ",".join(str(day % 7) for day in range(first, last + 8))
+
+    times, space, days = rule.rpartition(" ")
+    day = f"[0-7]|{'|'.join(_DAYS)}"
+    return times + space + re.sub(rf"(?i)\b({day})-({day})(?=,|$)", spelled_out, days)
+
+
+def rule_in_words(rule: str, timezone: str) -> str:
+    if interval_ms := _interval_ms(rule):
+        return f"every {duration_in_words(interval_ms)}"
+    explained = CronSim(rule, datetime(2000, 1, 1)).explain()
+    return f"{explained[0].lower()}{explained[1:]} ({timezone})"
 
 
 def times_after(rule: str, timezone: str, after_ms: int) -> Iterator[int]:

@@ -27,3 +27,16 @@ def parse_duration_ms(text: str) -> int:
 def format_duration(ms: float) -> str:
     unit = next((unit for unit, size in _UNIT_MS.items() if ms >= size), "ms")
     return f"{round(ms / _UNIT_MS[unit], 1):g}{unit}"
+
+
+def exact_duration(ms: int) -> str:
+    """Write a duration in the largest unit that divides it, so that reading it back gives the same."""
+    unit = next(unit for unit, size in _UNIT_MS.items() if ms % size == 0)
+    return f"{ms // _UNIT_MS[unit]}{unit}"
+
+
+def duration_in_words(ms: int) -> str:
+    """Write a duration as it is said after "every": `hour`, or `90 minutes`."""
+    number, unit = re.split("(?=[a-z])", exact_duration(ms), maxsplit=1)
+    name = {"d": "day", "h": "hour", "m": "minute", "s": "second", "ms": "millisecond"}[unit]
+    return name if number == "1" else f"{number} {name}s"

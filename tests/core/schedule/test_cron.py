@@ -57,7 +57,7 @@ def test_however_late_the_sweeps_no_time_fires_twice_or_early(rule, day, delays)
 
 @pytest.mark.parametrize(
     ("rule", "why"),
-    [("every 4s", "every 5s"), ("* * * * * *", "five"), ("0 0 30 2 *", "day-of-month"), ("every day", "duration")],
+    [("every 4s", "every 5s"), ("* * * * * *", "five"), ("0 0 30 2 *", "day-of-month"), ("every day", "what time")],
 )
 def test_a_bad_schedule_says_why(rule, why):
     with pytest.raises(InputError, match=re.escape(why)):

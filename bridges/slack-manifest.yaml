@@ -16,10 +16,13 @@ oauth_config:
       - channels:history
       - groups:history
       - im:history
+      - mpim:history
       - im:write
       - chat:write
       - files:read
       - files:write
+      - users:read
+      - usergroups:read
 settings:
   socket_mode_enabled: true
   interactivity:
@@ -30,3 +33,4 @@ settings:
       - message.channels
       - message.groups
       - message.im
+      - message.mpim

@@ -1,10 +1,11 @@
 """The interface that the relay needs from a chat service. To add a service, implement it."""
 
 from collections.abc import AsyncIterator, Sequence
+from decimal import Decimal
 from typing import Protocol
 
 from jazz_bridges.formatting.spans import Span
-from jazz_bridges.message_types import Attachment, Post
+from jazz_bridges.message_types import Attachment, File, Message, Post
 
 
 class Adapter(Protocol):
@@ -13,6 +14,8 @@ class Adapter(Protocol):
     service: str
     account: str  # the id of the bot or of the team
     command_prefix: str
+    has_captions: bool  # whether a file can have one
+    has_threads: bool  # whether each mention in a channel begins a chat of its own
     has_separate_edit_limit: bool  # whether new messages may still be sent during a flood wait for an edit
 
     def fits(self, spans: Sequence[Span]) -> bool:
@@ -25,6 +28,15 @@ class Adapter(Protocol):
 
     async def private_chat_of(self, user: str) -> str: ...
 
+    async def name_of(self, user: str) -> str | None:
+        """Return the name of a user or a user group, or None if it cannot be had now."""
+
+    async def members_of(self, approver: str) -> Sequence[str]:
+        """Return the users that an entry of `approvers` stands for: a user group's members, or else just that user."""
+
+    async def look_up(self, message: Message, heard_through: Decimal | None) -> Message:
+        """Add what the service has left out of a message: names, details of files, and its thread since that number."""
+
     async def send(self, chat: str, post: Post) -> str:
         """Send a new message, and return its number, which `edit` and `delete` take."""
 
@@ -32,6 +44,6 @@ class Adapter(Protocol):
 
     async def delete(self, chat: str, message: str) -> None: ...
 
-    async def upload(self, chat: str, name: str, text: str) -> None: ...
+    async def upload(self, chat: str, file: File) -> None: ...
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]: ...

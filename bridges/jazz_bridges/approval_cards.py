@@ -1,100 +1,151 @@
-"""The text and the buttons of a card, which is the message that shows an approval or a question.
+"""The text and the buttons of a card, which is the message that shows a question, or the approvals of one step.
 
 Whatever a model or a tool wrote only ever becomes the text of a span, so it cannot change how a card looks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import regex
-
-from jazz_bridges.formatting.spans import Span, shorten
+from jazz_bridges import approval_words as words
+from jazz_bridges.formatting.spans import Span, Style, shorten
 from jazz_bridges.message_types import Button, ButtonAction, Post
 from jazz_workers import Approval
 
 MAX_LABEL_CHARS = 60
-_HIDDEN = regex.compile(r"(?![\t\n])[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u030a\u0333\u033f]")
+MAX_REASON_CHARS = 200
+MAX_SHARED_REASON_CHARS = 60
+
+
+class Circumstances(NamedTuple):
+    """What a card says beside its approvals."""
+
+    asker: str | None  # the agent or the sub-agent, or None where "I" is clear enough
+    on_behalf_of: str | None  # None in that person's own private chat
+    is_routine: bool
+    deciders: Sequence[Span]  # empty in the private chat of the only one who may decide
+    decided_by: Mapping[str, str]  # a name for the id of each approval that is closed
+    how_to_answer: str
+    prefix: str  # of commands
 
 
 def body_of(approval: Approval) -> Span:
     """Return what is to be decided: a call's command or diff, or a question with any choices too long for a button."""
-    text = _visible(approval.preview).rstrip("\n") or "(no arguments)"
+    text = words.visible(approval.preview).rstrip("\n") or "(no arguments)"
+    if approval.tool == "add_routine":  # It is prose, which a phone would not wrap as code.
+        return Span(text, block="quote")
     if not approval.is_question:
         return Span(text, block="pre", language="diff" if text.startswith("--- ") else "")
-    choices = [_visible(choice) for choice in approval.choices]
+    choices = [words.visible(choice) for choice in approval.choices]
     if any(len(choice) > MAX_LABEL_CHARS for choice in choices):
         text += "".join(f"\n{number}. {choice}" for number, choice in enumerate(choices, 1))
     return Span(text)
 
 
-def card(approval: Approval, body: Sequence[Span], on_behalf_of: str | None) -> Post:
-    """Build a card as it should look now. It is always built from the approval, and never from what the chat shows."""
-    spans = [*_heading(approval, on_behalf_of), Span("\n"), *body]
-    if approval.status != "pending":
-        return Post([*spans, Span("\n"), Span(_outcome(approval), ("bold",))])
-    if approval.is_question:
-        return Post([*spans, Span("\n"), Span("Reply with your answer.", ("italic",))], _choice_buttons(approval))
-    buttons = [
-        Button("Approve", f"{ButtonAction.APPROVE}:{approval.id}"),
-        Button("Deny", f"{ButtonAction.DENY}:{approval.id}"),
+def card(approvals: Sequence[Approval], around: Circumstances, body: Sequence[Span] | None = None) -> Post:
+    """Build a card as it should look now, never from what the chat shows. A lone approval can have another `body`."""
+    first, *others = approvals
+    if others:
+        return _shared_card(approvals, around)
+    spans = [_heading(first, around), *_why(first), Span("\n"), *(body or [body_of(first)])]
+    if first.status != "pending":
+        spans += _line(words.outcome(first, around.decided_by[first.id], MAX_REASON_CHARS), "bold")
+        if first.granted:
+            undo = f"{around.prefix}grants takes that back."
+            spans += _line(f"{_scope(around).capitalize()} I may now {words.granted(first.granted)}. {undo}")
+        return Post(spans)
+    if first.is_question:
+        return Post([*spans, *_line(around.how_to_answer)], _choice_buttons(first))
+    return Post([*spans, *_offers(first, around), *_footer(first, around)], [_buttons(first)])
+
+
+def reminder(approval: Approval, around: Circumstances) -> list[Span]:
+    wish = "my question" if approval.is_question else f"my request to {words.action(approval)}"
+    return [
+        Span("Still waiting for "),
+        *(around.deciders or [Span("you")]),
+        Span(f" to answer {wish}, above. It expires in {words.time_left(approval)}."),
     ]
-    if approval.grants:
-        buttons.append(Button("Always", f"{ButtonAction.ALWAYS}:{approval.id}"))
-        grants = shorten(_visible(", ".join(approval.grants)), 300)
-        explanation = f"If you press Always, I will not ask again in this conversation for: {grants}"
-        spans += [Span("\n"), Span(explanation, ("italic",))]
-    if approval.wider_grants:
-        buttons.append(Button("Wider", f"{ButtonAction.WIDER}:{approval.id}"))
-        beginnings = _visible(", ".join(grant.partition(":")[2] for grant in approval.wider_grants))
-        explanation = f"Wider also covers every command that begins with: {shorten(beginnings, 300)}"
-        spans += [Span("\n"), Span(explanation, ("italic",))]
-    return Post(spans, [buttons])
 
 
-def refused_card_notice(approval: Approval, reason: str) -> str:
+def refused_card_notice(reason: str) -> str:
     return (
-        f"I need a decision, but the chat service refused to show my request ({reason}). "
-        f"Ask this bot's owner to decide approval {approval.id} from the command line or the console."
+        f"I need a decision, but the chat service refused to show my request: {reason}. "
+        "Ask this bot's owner to decide it in the console, or with `jazz-workers approvals list`."
     )
 
 
-def too_late_notice(approval: Approval) -> str:
-    """Tell someone who has pressed a button why the approval is no longer open."""
-    if approval.status in ("expired", "withdrawn"):
-        return _outcome(approval)
-    return f"That was already {approval.status} by {approval.decided_by}."
+def _shared_card(approvals: Sequence[Approval], around: Circumstances) -> Post:
+    spans = [Span(_wish(f"do {len(approvals)} things", around), ("bold",))]
+    rows = []
+    for number, approval in enumerate(approvals, 1):
+        spans += [*_line(f"{number}. {words.action(approval).capitalize()}:", "bold"), *_why(approval)]
+        spans += [Span("\n"), body_of(approval)]
+        if approval.status == "pending":
+            spans += _offers(approval, around)
+            rows.append([button._replace(label=f"{button.label} {number}") for button in _buttons(approval)])
+        else:
+            spans += _line(words.outcome(approval, around.decided_by[approval.id], MAX_SHARED_REASON_CHARS), "bold")
+    if not rows:
+        return Post(spans)
+    first = approvals[0]
+    which = "all" if len(rows) == len(approvals) else "the rest"
+    for_all = [
+        Button(f"Approve {which}", f"{ButtonAction.APPROVE_ALL}:{first.id}"),
+        Button(f"Deny {which}", f"{ButtonAction.DENY_ALL}:{first.id}"),
+    ]
+    return Post([*spans, *_footer(first, around)], [for_all, *rows] if len(rows) > 1 else rows)
 
 
-def _heading(approval: Approval, on_behalf_of: str | None) -> list[Span]:
-    title = _visible(approval.asked_by)
-    if approval.run_id != approval.root_id:
-        title += ", a sub-agent,"
-    title += " asks" if approval.is_question else f" wants to call {approval.tool} ({approval.risk})"
-    if on_behalf_of:
-        title += f" for {on_behalf_of}"
-    spans = [Span(title, ("bold",))]
-    if approval.why_asked:
-        spans.append(Span(f"\n{shorten(_visible(approval.why_asked), 300)}"))
+def _heading(approval: Approval, around: Circumstances) -> Span:
+    return Span(_wish("ask you something" if approval.is_question else words.action(approval), around), ("bold",))
+
+
+def _wish(action: str, around: Circumstances) -> str:
+    wish = f"{words.visible(around.asker)} wants to {action}:" if around.asker else f"I want to {action}:"
+    if around.is_routine:
+        return f"For a routine of {around.on_behalf_of or 'yours'}, {wish}"
+    return f"For {around.on_behalf_of}, {wish}" if around.on_behalf_of else wish[0].upper() + wish[1:]
+
+
+def _why(approval: Approval) -> list[Span]:
+    if not approval.why_asked:
+        return []
+    return [Span(f"\nWhy I ask: {shorten(words.visible(approval.why_asked), 300)}")]
+
+
+def _buttons(approval: Approval) -> list[Button]:
+    actions = [ButtonAction.APPROVE, ButtonAction.DENY]
+    if approval.grants:
+        actions.append(ButtonAction.ALWAYS)
+    if approval.wider_grants:
+        actions.append(ButtonAction.WIDER)
+    return [Button(action.capitalize(), f"{action}:{approval.id}") for action in actions]
+
+
+def _offers(approval: Approval, around: Circumstances) -> list[Span]:
+    spans = []
+    if approval.grants:
+        spans += _line(f"Always: {_scope(around)}, I may {words.granted(approval.grants)} without asking.")
+    if approval.wider_grants:
+        spans += _line(f"Wider: I may also {words.granted(approval.wider_grants)}.")
     return spans
+
+
+def _footer(approval: Approval, around: Circumstances) -> list[Span]:
+    who = [Span("\nWaiting for "), *(around.deciders or [Span("you")])]
+    return [*who, Span(f", for {words.time_left(approval)}. To say why not, send {around.prefix}deny and a reason.")]
+
+
+def _scope(around: Circumstances) -> str:
+    return "in this routine" if around.is_routine else "in this conversation"
 
 
 def _choice_buttons(approval: Approval) -> list[list[Button]]:
     return [
-        [Button(shorten(_visible(choice), MAX_LABEL_CHARS), f"{ButtonAction.CHOOSE}:{approval.id}:{index}")]
+        [Button(shorten(words.visible(choice), MAX_LABEL_CHARS), f"{ButtonAction.CHOOSE}:{approval.id}:{index}")]
         for index, choice in enumerate(approval.choices)
     ]
 
 
-def _outcome(approval: Approval) -> str:
-    if approval.status == "expired":
-        return "Expired: no one answered in time."
-    if approval.status == "withdrawn":
-        return "Withdrawn: I stopped before anyone decided."
-    decision = f"{approval.status.capitalize()} by {approval.decided_by}"
-    if approval.reason:
-        return f"{decision}: {shorten(approval.reason, 200)}"
-    return f"{decision}."
-
-
-def _visible(text: str) -> str:
-    """Spell out the characters that hide or reorder text, because an approver must see what is really there."""
-    return _HIDDEN.sub(lambda found: ascii(found[0]).strip("'"), text)
+def _line(text: str, style: Style = "italic") -> list[Span]:
+    return [Span("\n"), Span(text, (style,))]

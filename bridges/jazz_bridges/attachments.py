@@ -21,24 +21,28 @@ def safe_name(name: str, key: str) -> str:
     return f"{hashlib.sha256(key.encode()).hexdigest()[:6]}-{plain[-MAX_NAME_CHARS:] or 'file'}"
 
 
-async def save(adapter: Adapter, attachment: Attachment, workspace: Path, key: str, limit_mb: int) -> str:
-    """Download an attachment, and return its path within the workspace."""
+async def download(adapter: Adapter, attachment: Attachment, limit_mb: int) -> bytes:
     _check_size(attachment.size, limit_mb)
     data = bytearray()
     async for chunk in adapter.download(attachment):
         data += chunk
         _check_size(len(data), limit_mb)  # The size that the service gave may be wrong.
-    name = safe_name(attachment.name, key)
+    return bytes(data)
+
+
+async def save(data: bytes, name: str, workspace: Path, key: str) -> str:
+    """Save an attachment, and return its path within the workspace."""
+    name = safe_name(name, key)
     await asyncio.to_thread(_write, workspace / FOLDER, name, data)
     return f"{FOLDER}/{name}"
 
 
 def _check_size(size: int, limit_mb: int) -> None:
     if size > limit_mb * 2**20:
-        raise Undeliverable(f"it is larger than the limit of {limit_mb} MB")
+        raise Undeliverable(f"it is larger than the limit of {limit_mb} MB. Send a smaller one")
 
 
-def _write(folder: Path, name: str, data: bytearray) -> None:
+def _write(folder: Path, name: str, data: bytes) -> None:
     """The agent can change this folder too, so no symbolic link in it is followed."""
     if folder.is_symlink():
         raise Undeliverable(f"this chat's {FOLDER} folder is a symbolic link, so I will not save files in it")

@@ -1,54 +1,79 @@
-"""What a bridge remembers of a chat, a topic or a thread: its conversation, and the agent and model chosen in it."""
+"""What a bridge remembers of a chat, a topic or a thread: its conversation, its choices, and what it has heard."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from jazz_bridges.options import Options
-from jazz_workers import Mailbox
+from jazz_bridges.context import BridgeContext
+from jazz_bridges.options import ChatOptions
+
+Setting = Literal["agent", "model"]
 
 
 class ChatState:
-    def __init__(self, box: Mailbox, options: Options, name: str, choices: dict[str, Any]) -> None:
-        self._box = box
-        self._options = options
-        self._name = name
-        self._choices = choices
+    """A topic or a thread has the choices and the settings of the chat around it, unless it has its own."""
+
+    def __init__(self, bridge: BridgeContext, chat: str, kept: dict[str, Any], outer: "ChatState | None") -> None:
+        self._bridge = bridge
+        self._options = bridge.options
+        self._chat = chat
+        self._name = f"{bridge.adapter.account}:{chat}"
+        self._kept = kept
+        self.outer = outer
 
     @classmethod
-    async def load(cls, box: Mailbox, options: Options, account: str, chat: str) -> Self:
-        name = f"{account}:{chat}"
-        return cls(box, options, name, await box.recall(f"place:{name}") or {})
+    async def load(cls, bridge: BridgeContext, chat: str) -> Self:
+        channel, _, thread = chat.partition("/")
+        kept = await bridge.box.recall(f"place:{bridge.adapter.account}:{chat}") or {}
+        return cls(bridge, chat, kept, await cls.load(bridge, channel) if thread else None)
 
     @property
     def conversation(self) -> str:
-        return f"{self._box.service}:{self._name}{self._choices.get('since', '')}"
+        return f"{self._bridge.box.service}:{self._name}{self._kept.get('since', '')}"
 
     @property
     def address(self) -> str:
         """The value of `deliver` that sends a run's letters to this chat."""
-        return f"{self._box.service}:{self._name.rpartition(':')[2]}"
+        return f"{self._bridge.box.service}:{self._chat}"
+
+    @property
+    def given_workspace(self) -> Path | None:
+        """The folder that the settings give this chat in place of a scratch folder."""
+        return self._own.workspace or (self.outer.given_workspace if self.outer else self._options.workspace)
 
     @property
     def workspace(self) -> Path:
-        return self._options.workspaces / self._name.replace(":", "_").replace("/", "_")
+        return self.given_workspace or self._options.workspaces / self._name.replace(":", "_").replace("/", "_")
 
     @property
     def agent(self) -> str | None:
-        """The agent chosen in this chat while the settings still offer it, and otherwise the bridge's default."""
-        chosen = self._choices.get("agent")
-        return chosen if chosen in self._options.agents else self._options.agent
+        return self.chosen("agent") or self._own.agent or (self.outer.agent if self.outer else self._options.agent)
 
     @property
     def model(self) -> str | None:
-        """The model chosen in this chat while the settings still offer it, and otherwise None for the default."""
-        chosen = self._choices.get("model")
-        return chosen if chosen in self._options.models else None
+        """With None, the agent's own or the default one is used."""
+        return self.chosen("model") or (self.outer.model if self.outer else None)
 
-    async def choose(self, **choices: str | None) -> None:
-        self._choices |= choices
-        await self._box.remember(f"place:{self._name}", self._choices)
+    def offered(self, setting: Setting) -> Sequence[str]:
+        return self._options.agents if setting == "agent" else self._options.models
+
+    def chosen(self, setting: Setting) -> str | None:
+        """Return what was chosen in this very chat, while the settings still offer it."""
+        chosen = self._kept.get(setting)
+        return chosen if chosen in self.offered(setting) else None
+
+    def kept(self, name: str) -> Any:
+        return self._kept.get(name)
+
+    async def keep(self, **values: object) -> None:
+        self._kept |= values
+        await self._bridge.box.remember(f"place:{self._name}", self._kept)
 
     async def start_new_conversation(self, message_id: str) -> None:
         """The conversation is named after the message that asked for it, so a repeat does not start another."""
-        await self.choose(since=f":{hashlib.sha256(message_id.encode()).hexdigest()[:8]}")
+        await self.keep(since=f":{hashlib.sha256(message_id.encode()).hexdigest()[:8]}")
+
+    @property
+    def _own(self) -> ChatOptions:
+        return self._options.chats.get(self._chat, ChatOptions())

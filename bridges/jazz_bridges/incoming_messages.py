@@ -5,87 +5,121 @@ A crash brings the message again, so every step here has the same effect when it
 
 import asyncio
 import contextlib
+import hashlib
 import logging
+from decimal import Decimal
 
-from jazz_bridges import attachments, commands, questions
-from jazz_bridges.adapter import Adapter
+from jazz_bridges import commands, deliveries, gathering, names, prompt_text, shown_cards
 from jazz_bridges.chat_state import ChatState
-from jazz_bridges.message_types import Attachment, Message
+from jazz_bridges.commands.carrying_out import carry_out
+from jazz_bridges.commands.request import CommandRequest
+from jazz_bridges.context import BridgeContext
+from jazz_bridges.engine import Decision
+from jazz_bridges.formatting.spans import text_of
+from jazz_bridges.incoming_files import IncomingFiles
+from jazz_bridges.message_types import Message
 from jazz_bridges.permissions import Permissions
 from jazz_bridges.retries import limited_tries
-from jazz_workers import (
-    AlreadyDecided,
-    ApprovalNotFound,
-    AsyncClient,
-    ConfigError,
-    InputError,
-    Letter,
-    Mailbox,
-    NotPermitted,
-    Undeliverable,
-)
+from jazz_workers import AlreadyDecided, ApprovalNotFound, ConfigError, InputError, Letter, NotPermitted, Undeliverable
 
 log = logging.getLogger(__name__)
 
-MAX_ATTACHMENTS = 10
+MAX_REMEMBERED_TEXTS = 50
 
 
 class IncomingMessage:
     """Handles one `received` letter."""
 
-    def __init__(
-        self, client: AsyncClient, box: Mailbox, adapter: Adapter, letter: Letter, chat: ChatState, user: Permissions
-    ) -> None:
-        self._client = client
-        self._box = box
-        self._adapter = adapter
+    def __init__(self, bridge: BridgeContext, letter: Letter, chat: ChatState, user: Permissions) -> None:
+        self._bridge = bridge
         self._letter = letter
         self._chat = chat
         self._user = user
-        self._message = Message.model_validate(letter.data)
-        self._key = f"{adapter.account}:{letter.chat}:{self._message.id}"
+        self._prefix = bridge.adapter.command_prefix
+        self._as_sent = Message.model_validate(letter.data)
+        self._key = f"{bridge.adapter.account}:{letter.chat}:{self._as_sent.id}"
 
     async def handle(self) -> None:
-        message = self._message
-        prefix = self._adapter.command_prefix
-        command = commands.parse(message.text, prefix)
+        message = self._as_sent
+        if gathering.is_gathered(self._chat, message) or self._is_unchanged_edit():
+            return
+        command = commands.in_message(message, self._prefix)
         try:
-            if command and not message.attachments:
-                chat_commands = commands.Commands(self._client, self._chat, self._user, prefix)
-                await self._reply(await chat_commands.carry_out(command, message.id))
-            elif message.text.strip() or message.attachments:
-                await self._pass_to_agent()
+            if command and message.edit_of:
+                await self._reply("I do not act on a command that is edited. Send it as a new message.")
+            elif command:
+                request = CommandRequest(self._bridge, self._chat, self._user, message, command.argument)
+                await self._reply(await carry_out(command.name, request))
             else:
-                await self._reply("I can read text, documents and photos, but not this kind of message.")
-        except (ConfigError, InputError, OSError) as error:
-            await self._reply(f"I could not start on your request: {error}")
+                await self._pass_to_agent(await gathering.gather(self._letter, self._chat, message, self._prefix))
+        except InputError as error:
+            await self._reply(f"I could not start on your request: {error}. Nothing was done, so send it again.")
+        except (ConfigError, OSError) as error:
+            log.warning("a message could not be started on: chat=%s %s", message.chat, error)
+            await self._reply(
+                "I could not start on your request, because of a fault in my settings or my folder. "
+                "Tell this bot's owner, who finds it in the bridge's log, and then send it again."
+            )
+        await self._remember_text()
 
-    async def _pass_to_agent(self) -> None:
-        await asyncio.to_thread(self._chat.workspace.mkdir, parents=True, exist_ok=True)
-        paths, images = await self._save_attachments()
-        text = "\n".join([self._message.text, *(f"[Attached: {path}]" for path in paths)]).strip()
-        if not text:
+    def _is_unchanged_edit(self) -> bool:
+        """A service also reports an edit when a link gets its preview, or a message a reaction."""
+        texts = self._chat.kept("texts") or {}
+        return texts.get(self._as_sent.edit_of) == _digest(self._as_sent)
+
+    async def _remember_text(self) -> None:
+        texts = (self._chat.kept("texts") or {}) | {self._as_sent.edit_of or self._as_sent.id: _digest(self._as_sent)}
+        await self._chat.keep(texts=dict(list(texts.items())[-MAX_REMEMBERED_TEXTS:]))
+
+    async def _pass_to_agent(self, message: Message) -> None:
+        if message.is_overheard:
             return
-        if "question" not in self._letter.notes:
-            # This is noted before anything is done. When the letter comes again, what is pending may be its own doing.
-            is_behind_approval = await self._is_behind_approval()
-            await self._letter.save(question=await self._find_question(), is_behind_approval=is_behind_approval)
-        if await self._answer_question(text):
+        if not self._chat.given_workspace:
+            await asyncio.to_thread(self._chat.workspace.mkdir, parents=True, exist_ok=True)
+        message = await self._look_up(message)
+        if message.unreadable:
+            what = " or ".join(dict.fromkeys(message.unreadable))
+            await self._reply(f"I cannot read {what}. I can read text, files, photos and places.", "unreadable")
+        files = IncomingFiles(self._bridge, self._letter, self._key, self._user.principal, self._reply)
+        for number, attachment in enumerate(message.attachments):
+            await files.take(number, attachment, self._chat.workspace)
+        message.text = "\n".join([message.text, *files.spoken]).strip()
+        message.quotes += files.recordings
+        is_only_a_mention = not (message.attachments or message.unreadable) and message.quotes
+        if not (message.text or files.paths or message.is_forwarded or is_only_a_mention):
             return
+        if not await self._answers_question(message, prompt_text.own_part(message, files.paths)):
+            await self._submit(message, files)
+
+    async def _look_up(self, message: Message) -> Message:
+        heard_through = self._chat.kept("heard_through")
         try:
-            await self._submit(text, images)
+            async with limited_tries(self._letter, "look-ups"):
+                return await self._bridge.adapter.look_up(message, heard_through and Decimal(heard_through))
+        except Undeliverable as error:
+            log.warning("could not read a message's thread: chat=%s %s", message.chat, error)
+            await self._reply(f"I could not read the earlier messages of this thread: {error}.", "thread")
+            return message
+
+    async def _submit(self, message: Message, files: IncomingFiles) -> None:
+        bridge = self._bridge
+        delivered = await deliveries.latest(bridge.box, message.chat)
+        untold = [run_id for run_id in delivered if run_id not in (self._chat.kept("told") or ())]
+        message.quotes += await deliveries.as_quotes(bridge, untold)
+        zone = await bridge.client.timezone(principal=self._user.principal)
+        prompt = prompt_text.prompt_of(bridge.adapter, message, files.paths, files.remarks, zone)
+        try:
+            run_id = await self._start_run(prompt, files.images)
         except InputError as error:  # An image may be too large, or no image at all. The agent still has it as a file.
             log.info("a message is submitted again without its images: %s", error)
-            await self._submit(text, [])
-        if self._letter.notes["is_behind_approval"]:
-            await self._reply(
-                "I will read your message next. First press Approve or Deny above, or answer my question. "
-                f"To cancel instead, send {self._adapter.command_prefix}stop."
-            )
+            run_id = await self._start_run(prompt, [])
+        await self._clear_the_way(run_id)
+        heard_through = max(message.number, Decimal(self._chat.kept("heard_through") or 0))
+        await self._chat.keep(told=delivered, heard_through=str(heard_through))
 
-    async def _submit(self, text: str, images: list[str]) -> None:
-        await self._client.submit(
-            text,
+    async def _start_run(self, prompt: str, images: list[str]) -> str:
+        run = await self._bridge.client.submit(
+            prompt,
             images=images,
             key=self._key,
             agent=self._chat.agent,
@@ -98,58 +132,54 @@ class IncomingMessage:
             urgent=True,
             detach=True,
         )
+        return run.id
 
-    async def _save_attachments(self) -> tuple[list[str], list[str]]:
-        """Return the paths of all the files that could be saved, and those of the images among them."""
-        paths: list[str] = []
-        images: list[str] = []
-        for number, attachment in enumerate(self._message.attachments):
-            try:
-                path = await self._save_attachment(number, attachment)
-            except Undeliverable as error:
-                await self._reply(f"I did not get {attachment.name}: {error}", f"file {number}")
-                continue
-            paths.append(path)
-            if attachment.is_image:
-                images.append(path)
-        return paths, images
+    async def _clear_the_way(self, run_id: str) -> None:
+        """Withdraw the cards that keep the message from being read, or else say who must decide them first."""
+        bridge = self._bridge
+        user = self._user
+        remaining = await bridge.engine.give_way(run_id, user.principal, user.groups, may_approve=user.may_approve)
+        if not remaining:
+            return
+        approval = await bridge.client.approval(remaining[0])
+        asker = await bridge.summary(approval.root_id)
+        awaited = await names.any_of(bridge.adapter, [asker.principal] if approval.is_question else approval.approvers)
+        notice = f"I will read your message once {text_of(awaited)} has answered my request above."
+        if user.may_stop(asker):
+            notice += f" To cancel that instead, send {self._prefix}stop."
+        await self._reply(notice)
 
-    async def _save_attachment(self, number: int, attachment: Attachment) -> str:
-        if number >= MAX_ATTACHMENTS:
-            raise Undeliverable(f"a message may have at most {MAX_ATTACHMENTS} files. Send it in another message")
-        key = f"{self._key}:{number}"
-        limit_mb = self._user.options.max_file_mb
-        async with limited_tries(self._letter, f"download {number}"):
-            return await attachments.save(self._adapter, attachment, self._chat.workspace, key, limit_mb)
-
-    async def _is_behind_approval(self) -> bool:
-        """Return whether the conversation's current run waits for an approval or an answer."""
-        runs = await self._client.conversation(self._chat.conversation, unfinished=True)
-        if not runs:
+    async def _answers_question(self, message: Message, text: str) -> bool:
+        """Answer an open question with this text. Returns whether it is the answer, from this try or an earlier one."""
+        if not text or message.is_forwarded or message.edit_of:
             return False
-        current = await self._client.get(runs[0].run_id)
-        return bool(await current.approvals())
+        if "question" not in self._letter.notes:
+            # This is noted before anything is done. When the letter comes again, what is pending may be its own doing.
+            await self._letter.save(question=await self._find_question(message))
+        if not (approval_id := self._letter.notes["question"]):
+            return False
+        user = self._user
+        with contextlib.suppress(AlreadyDecided, NotPermitted):
+            await self._bridge.engine.decide(approval_id, Decision("answered", text), user.principal, user.groups)
+            return True
+        question = await self._bridge.client.approval(approval_id)
+        return question.decided_by == user.principal and question.reason == text
 
-    async def _find_question(self) -> str | None:
+    async def _find_question(self, message: Message) -> str | None:
         """Return the approval id of the open question that this message answers, if there is one."""
-        for approval_id in await questions.candidates_for(self._box, self._message):
+        for approval_id in await shown_cards.meant_by(self._bridge.box, "questions", message):
             with contextlib.suppress(ApprovalNotFound):
-                question = await self._client.approval(approval_id)
+                question = await self._bridge.client.approval(approval_id)
                 if question.status == "pending":
                     return approval_id
         return None
 
-    async def _answer_question(self, text: str) -> bool:
-        """Answer the noted question. Returns whether this text is its answer, from this try or an earlier one."""
-        approval_id = self._letter.notes["question"]
-        if not approval_id:
-            return False
-        with contextlib.suppress(AlreadyDecided, NotPermitted):
-            await self._client.answer(approval_id, text, principal=self._user.principal)
-        question = await self._client.approval(approval_id)
-        return question.decided_by == self._user.principal and question.reason == text
-
     async def _reply(self, text: str | None, name: str = "reply") -> None:
         """A message gets at most one reply of each name, however often it is handled."""
         if text:
-            await self._box.send(self._message.chat, text, key=f"{self._key}:{name}")
+            await self._bridge.box.send(self._letter.chat, text, key=f"{self._key}:{name}")
+
+
+def _digest(message: Message) -> str:
+    content = [message.text, *(f"{file.name} {file.size}" for file in message.attachments)]
+    return hashlib.sha256("\n".join(content).encode(errors="replace")).hexdigest()[:8]

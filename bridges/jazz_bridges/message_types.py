@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -15,6 +15,17 @@ class Attachment(BaseModel):
     name: str
     size: int = 0
     is_image: bool = False
+    is_audio: bool = False
+    is_voice: bool = False  # its sender has spoken it into the chat, so it has their own words
+    seconds: float = 0
+
+
+class Quote(BaseModel):
+    """Text that comes with a message, and that its sender has not written in it."""
+
+    kind: Literal["reply", "quote", "forward", "thread", "delivered"]
+    author: str  # a name, which is empty for the bot itself
+    text: str
 
 
 class Message(BaseModel):
@@ -29,6 +40,18 @@ class Message(BaseModel):
     sent_at: float
     text: str = ""
     attachments: list[Attachment] = []
+    name: str = ""  # of its sender
+    place: str = ""  # the title of its group
+    quotes: list[Quote] = []
+    unreadable: list[str] = []  # what came with it that cannot be passed on, such as "a story"
+    edit_of: str | None = None  # the id of the message that it changes
+    album: str | None = None
+    may_continue: bool = False  # the service may send more of it as further messages
+    is_overheard: bool = False  # it counts only as a part of a message that is addressed to the bot
+
+    @property
+    def is_forwarded(self) -> bool:
+        return any(quote.kind == "forward" for quote in self.quotes)
 
 
 class ButtonAction(StrEnum):
@@ -38,6 +61,8 @@ class ButtonAction(StrEnum):
     ALWAYS = "always"
     WIDER = "wider"
     DENY = "deny"
+    APPROVE_ALL = "approve-all"
+    DENY_ALL = "deny-all"
     CHOOSE = "choose"
     STOP = "stop"
 
@@ -52,3 +77,11 @@ class Post(NamedTuple):
 
     spans: Sequence[Span]
     buttons: Sequence[Sequence[Button]] = ()  # in rows
+    is_silent: bool = False  # it does not ring a phone, where the service allows that
+    reply_to: str | None = None  # the number of the message that it points to, where the service allows that
+
+
+class File(NamedTuple):
+    name: str
+    content: bytes
+    caption: str = ""

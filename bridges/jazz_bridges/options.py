@@ -1,11 +1,12 @@
 """The settings that `jazz-workers bridge` hands to a bridge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from jazz_workers import RunSummary
+from jazz_bridges.engine import Engine
+from jazz_workers import AsyncClient, RunSummary
 
 
 class Labels(Protocol):
@@ -19,11 +20,19 @@ class Labels(Protocol):
     def total_cost(self, parts: Sequence[RunSummary]) -> str: ...
 
 
+class ChatOptions(NamedTuple):
+    agent: str | None = None
+    workspace: Path | None = None
+
+
 @dataclass(frozen=True)
 class Options:
     """A bridge's table in `jazz.toml`, with its defaults filled in."""
 
-    workspaces: Path
+    workspaces: Path  # where each chat has a scratch folder
+    workspace: Path | None
+    chats: Mapping[str, ChatOptions]
+    transcriber: str | None
     allow: Sequence[str]
     approvers: Sequence[str] | None
     agent: str | None
@@ -33,3 +42,4 @@ class Options:
     max_file_mb: int
     api_base: str | None
     labels: Labels
+    engine_for: Callable[[AsyncClient], Engine]

@@ -4,7 +4,9 @@ The settings are checked at every message and press. The engine then also checks
 """
 
 from dataclasses import dataclass
+from typing import Self
 
+from jazz_bridges.context import BridgeContext
 from jazz_bridges.options import Options
 from jazz_workers import RunSummary
 
@@ -16,10 +18,21 @@ class Permissions:
     service: str
     options: Options
     user: str
+    listed_as: tuple[str, ...]  # the entries of `approvers` that stand for them: their own id, or their user groups
+
+    @classmethod
+    async def of(cls, bridge: BridgeContext, user: str) -> Self:
+        approvers = bridge.options.approvers or ()
+        listed_as = [entry for entry in approvers if user in await bridge.adapter.members_of(entry)]
+        return cls(bridge.box.service, bridge.options, user, tuple(listed_as))
 
     @property
     def principal(self) -> str:
         return f"{self.service}:{self.user}"
+
+    @property
+    def groups(self) -> list[str]:
+        return [f"{self.service}:{entry}" for entry in self.listed_as]
 
     @property
     def may_talk(self) -> bool:
@@ -27,7 +40,7 @@ class Permissions:
 
     @property
     def may_approve(self) -> bool:
-        return self.user in (self.options.approvers or self.options.allow)
+        return bool(self.listed_as) if self.options.approvers else self.may_talk
 
     @property
     def approvers_of_their_runs(self) -> list[str]:
@@ -35,4 +48,4 @@ class Permissions:
 
     def may_stop(self, run: RunSummary) -> bool:
         is_their_own = self.may_talk and run.principal == self.principal
-        return is_their_own or self.user in (self.options.approvers or ())
+        return is_their_own or bool(self.listed_as)

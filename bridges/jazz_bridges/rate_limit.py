@@ -5,6 +5,7 @@ from jazz_workers import Mailbox
 
 EXTRA_STOPS = 5  # A user who has reached the limit can still stop their run.
 KEEP_COUNTS_S = 3600
+BURST_S = 5
 
 
 async def admit(box: Mailbox, message: Message, key: str, per_minute: int, *, is_stop: bool) -> bool:
@@ -12,8 +13,11 @@ async def admit(box: Mailbox, message: Message, key: str, per_minute: int, *, is
     # The minute is the message's own, so that a backlog after an outage is not taken for a flood.
     counter = f"rate:{message.user}:{message.sent_at // 60:.0f}"
     limit = per_minute + EXTRA_STOPS if is_stop else per_minute
-    if await box.among_first(counter, key, limit=limit, seconds=KEEP_COUNTS_S):
+    # The parts of an album, of a paste or of a bundle of forwards count as one.
+    member = message.album or (f"burst:{message.sent_at // BURST_S:.0f}" if message.may_continue else key)
+    if await box.among_first(counter, member, limit=limit, seconds=KEEP_COUNTS_S):
         return True
     notice = f"You sent more than {per_minute} messages in a minute, so I skipped the rest. Send them again shortly."
-    await box.send(message.chat, notice, key=counter)
+    if not message.is_overheard:
+        await box.send(message.chat, notice, key=counter)
     return False

@@ -10,14 +10,15 @@ from typing import Any, NoReturn
 
 from jazz_bridges import commands, rate_limit
 from jazz_bridges.adapter import Adapter
-from jazz_bridges.button_presses import handle_press
 from jazz_bridges.chat_state import ChatState
+from jazz_bridges.context import BridgeContext
+from jazz_bridges.decisions import handle_press
 from jazz_bridges.incoming_messages import IncomingMessage
 from jazz_bridges.message_types import Message
 from jazz_bridges.options import Options
 from jazz_bridges.outgoing_messages import OutgoingLetter
 from jazz_bridges.permissions import Permissions
-from jazz_workers import AsyncClient, Letter, Mailbox
+from jazz_workers import AsyncClient, Letter, Mailbox, TryLater
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ REMEMBER_STRANGERS_S = 365 * 86_400
 
 class Relay:
     def __init__(self, client: AsyncClient, box: Mailbox, adapter: Adapter, options: Options) -> None:
-        self._client = client
+        self._bridge = BridgeContext(client, options.engine_for(client), box, adapter, options)
         self._box = box
         self._adapter = adapter
         self._options = options
@@ -56,11 +57,11 @@ class Relay:
         The transport may acknowledge the message to the service only after this has returned.
         """
         key = f"{self._adapter.account}:{message.chat}:{message.id}"
-        if not self._permissions(message.user).may_talk:
+        if not self.may_talk(message.user):
             if message.is_addressed:
                 await self._tell_stranger_once(message, key)
             return False
-        is_stop = commands.parse(message.text, self._adapter.command_prefix) == commands.Command("stop")
+        is_stop = commands.in_message(message, self._adapter.command_prefix) == commands.Command("stop")
         if not await rate_limit.admit(self._box, message, key, self._options.messages_per_minute, is_stop=is_stop):
             return False
         await self._box.receive(message.chat, message.model_dump(mode="json"), key=key)
@@ -68,7 +69,17 @@ class Relay:
 
     async def press(self, user: str, data: str) -> str | None:
         """Act on the press of a button. Returns a notice for that user alone if nothing came of it."""
-        return await handle_press(self._client, self._permissions(user), data)
+        try:
+            permissions = await Permissions.of(self._bridge, user)
+        except TryLater:
+            return "I could not look up who may decide this. Press again in a moment."
+        return await handle_press(self._bridge, permissions, data)
+
+    def may_talk(self, user: str) -> bool:
+        return user in self._options.allow
+
+    def knows(self, user: str) -> bool:
+        return self.may_talk(user) or user in (self._options.approvers or ())
 
     async def _tell_stranger_once(self, message: Message, key: str) -> None:
         if not await self._box.among_first(f"stranger:{message.user}", key, limit=1, seconds=REMEMBER_STRANGERS_S):
@@ -76,18 +87,15 @@ class Relay:
         log.warning("ignored a message from someone who is not in `allow`: user=%s", message.user)
         notice = (
             f"This bot is private. To let you in, its owner must add your id, {message.user}, "
-            f"to allow under [{self._box.service}] in jazz.toml, and restart the bridge."
+            f"to allow under [{self._box.service}] in jazz.toml. "
+            "`jazz-workers up` notices that by itself; a bridge that runs alone needs a restart."
         )
         await self._box.send(message.chat, notice, key=key)
 
     async def _handle(self, letter: Letter) -> float | None:
         if letter.kind != "received":
-            return await OutgoingLetter(self._client, self._box, self._adapter, self._options, letter).deliver()
-        user = self._permissions(letter.data["user"])
-        if user.may_talk:  # The settings may have changed since the message was stored.
-            chat = await ChatState.load(self._box, self._options, self._adapter.account, letter.chat)
-            await IncomingMessage(self._client, self._box, self._adapter, letter, chat, user).handle()
+            return await OutgoingLetter(self._bridge, letter).deliver()
+        if self.may_talk(letter.data["user"]):  # The settings may have changed since the message was stored.
+            user = await Permissions.of(self._bridge, letter.data["user"])
+            await IncomingMessage(self._bridge, letter, await ChatState.load(self._bridge, letter.chat), user).handle()
         return None
-
-    def _permissions(self, user: str) -> Permissions:
-        return Permissions(self._box.service, self._options, user)

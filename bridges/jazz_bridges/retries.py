@@ -6,7 +6,8 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
-from jazz_workers import Letter, Mailbox, RedisUnavailable, TryLater, Undeliverable
+from jazz_bridges.notes import Notes
+from jazz_workers import Mailbox, RedisUnavailable, TryLater, Undeliverable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -31,7 +32,7 @@ async def retry_forever(box: Mailbox, work: Callable[[], Awaitable[T]]) -> T:
 
 
 @contextlib.asynccontextmanager
-async def limited_tries(letter: Letter, transfer: str) -> AsyncIterator[None]:
+async def limited_tries(letter: Notes, transfer: str, tries: int = MAX_TRANSFER_TRIES) -> AsyncIterator[None]:
     """Give up a file transfer that keeps failing, because all of the chat's messages wait behind it.
 
     Failures are counted in the letter's notes, under the name `transfer`. A flood wait is not counted.
@@ -41,6 +42,6 @@ async def limited_tries(letter: Letter, transfer: str) -> AsyncIterator[None]:
     except TryLater as error:
         if error.seconds is None:
             await letter.save(**{transfer: letter.notes.get(transfer, 0) + 1})
-        if letter.notes.get(transfer, 0) >= MAX_TRANSFER_TRIES:
-            raise Undeliverable(str(error)) from error
+        if letter.notes.get(transfer, 0) >= tries:
+            raise Undeliverable(f"{error}, also after {tries} tries") from error
         raise

@@ -25,7 +25,6 @@ from jazz_workers.core.api_models import (
 )
 from jazz_workers.core.choices import OutputT
 from jazz_workers.core.journal.entries import OPERATOR
-from jazz_workers.core.schedule.time_parsing import split_moment
 from jazz_workers.errors import InputError
 from jazz_workers.store.billing import ledger
 from jazz_workers.store.runs.conversation_list import conversations_before
@@ -254,10 +253,13 @@ class AsyncClient:
     ) -> Reminder:
         """Send a text to a chat later. The request is a time and then the text, as in `tomorrow 9:00 call the bank`."""
         from jazz_workers.client.validation import check_address, check_key, check_text
+        from jazz_workers.core.schedule.reminder_requests import read_request
 
         check_key(key)
         timers = await self._timers(principal)
-        at, text = split_moment(check_text(self._settings, "reminder", request), await timers.now())
+        at, text = read_request(check_text(self._settings, "reminder", request), await timers.now())
+        if isinstance(at, str):
+            raise InputError("a reminder that recurs is set in its chat, with /remind; elsewhere, schedule a workflow")
         _, router = await self._connection.open()
         queue = await router.any_shared_queue()
         return await timers.remind(at, text, check_address(deliver), queue, key)

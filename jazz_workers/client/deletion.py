@@ -11,6 +11,7 @@ from pathlib import Path
 
 from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import Deleted
+from jazz_workers.core.chats import channel_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.errors import RunConflict, RunNotFound
 from jazz_workers.store.retention import removal, traces
@@ -18,7 +19,8 @@ from jazz_workers.store.retention.families import RUNS_AT_ONCE
 from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.header import Header
 from jazz_workers.store.runs.run_filter import AFTER_EVERY_ID, RunFilter
-from jazz_workers.store.schedules.timers import wake_group
+from jazz_workers.store.schedules.routines import Routines
+from jazz_workers.store.schedules.timers import wake_groups
 
 STOP_TIMEOUT_S = 60
 LOOK_EVERY_S = 0.05
@@ -41,8 +43,7 @@ class Deletion:
 
     async def of_conversation(self, conversation: str) -> Deleted:
         runs = self._session.runs
-        # The latest are cancelled first, or each would get its turn as the one before it ended.
-        while roots := [*await runs.timers(wake_group(conversation)), *reversed(await runs.turns(conversation))]:
+        while roots := await self._roots_of(conversation):
             await self._delete(roots)
         lost = [removal.Root(run_id, conversation) for run_id in await runs.turn_ids(conversation)]
         await removal.remove_families(self._session, lost)
@@ -53,8 +54,11 @@ class Deletion:
         session = self._session
         if cold := await session.archive.open():  # If it is away, nothing is to be deleted.
             await cold.sql.ping()
-        while await self._delete_runs_of(principal):  # One that was under way may have set a reminder meanwhile.
-            pass
+        routines = Routines(session.db, session.settings, principal)
+        # A run that was under way may have set a reminder or a routine meanwhile.
+        while await self._delete_runs_of(principal) or await routines.ids():
+            for routine_id in await routines.ids():
+                await routines.cancel(routine_id)
         await session.grants.revoke([grant for grant in await session.grants.of() if grant.principal == principal])
         self._counts["letters"] += await traces.delete_incoming_letters(session.db, principal)
         self._counts["memories"] += await traces.delete_memories(session.db, principal)
@@ -63,6 +67,16 @@ class Deletion:
         if cold := await session.archive.open():
             await cold.sql.scrub()
         return Deleted(**self._counts)
+
+    async def _roots_of(self, conversation: str) -> list[Header]:
+        """The latest come first, or each would get its turn as the one before it was cancelled."""
+        runs = self._session.runs
+        turns = await runs.turns(conversation)
+        groups = wake_groups(conversation, None).union(
+            *(wake_groups(conversation, t.fields.get("deliver")) for t in turns)
+        )
+        timers = [timer for group in groups for timer in await runs.timers(group)]
+        return [*(timer for timer in timers if timer.fields.get("joins") == conversation), *reversed(turns)]
 
     async def _delete_runs_of(self, principal: str) -> bool:
         """Returns whether any was found."""
@@ -78,8 +92,9 @@ class Deletion:
     async def _erase(self, principal: str, roots: Sequence[Header]) -> None:
         await self._stop(roots)
         db = self._session.db
-        private = [root for root in roots if _is_private_chat(root.fields.get("deliver", ""), principal)]
-        if folders := {Path(root.text("workspace")) for root in private}:
+        private = [root for root in roots if _is_private_chat(root, principal)]
+        workspaces = {Path(root.text("workspace")) for root in private}
+        if folders := set(filter(self._session.settings.is_chat_workspace, workspaces)):
             self._counts["memories"] += await traces.delete_memories(db, principal, folders)
         for service, _, chat in {root.fields["deliver"].partition(":") for root in private}:
             self._counts["letters"] += await traces.delete_letters(db, service, f"out|{chat}", lambda _: True)
@@ -120,7 +135,8 @@ class Deletion:
         rulings = await self._rulings_by_root()
         await traces.delete_rulings(db, [ruling for run_id in ids for ruling in rulings.get(run_id, ())])
         for root in roots:
-            if self._session.settings.is_chat_workspace(folder := Path(root.text("workspace"))):
+            folder = Path(root.text("workspace"))
+            if self._session.settings.is_chat_workspace(folder) or channel_of(root.fields.get("deliver")):
                 self._counts["uploads"] += await asyncio.to_thread(
                     traces.delete_uploads, folder, await self._messages(root)
                 )
@@ -143,7 +159,7 @@ class Deletion:
         return messages
 
 
-def _is_private_chat(address: str, principal: str) -> bool:
-    """A private chat has its user's id in Telegram, and an id that begins with D in Slack."""
-    is_direct_message = address.startswith("slack:D") and principal.startswith("slack:")
-    return is_direct_message or address.partition("/")[0] == principal
+def _is_private_chat(root: Header, principal: str) -> bool:
+    address = root.fields.get("deliver", "")
+    channel = channel_of(address)
+    return channel.belongs_to(principal) if channel else address.partition("/")[0] == principal

@@ -16,8 +16,10 @@ from typing import Any, Literal, NoReturn
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import connection_of
 from jazz_workers.client.validation import MAX_PROMPT_BYTES, SERVICE_NAME, check_address
+from jazz_workers.core.chats import is_no_reply
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError, RedisUnavailable, TryLater, Undeliverable
+from jazz_workers.store.mailbox.files import read_file
 from jazz_workers.store.mailbox.mailbox_store import HOLD_MS, KEEP_VALUES_MS, Mail, Taken
 
 log = logging.getLogger(__name__)
@@ -28,8 +30,10 @@ LOOK_EVERY_S = 1
 MAX_PAUSE_S = 60
 MAX_WAIT_S = 86_400
 MAX_FAULTS = 5
+MAX_FOLLOWING = 100
 FINISH_ON_CLOSE_S = 5
 MAX_NAME_CHARS = 256
+_COULD_NOT_READ = "I could not read that message. Send it again, and if that fails too, tell this bot's owner."
 MAX_VALUE_BYTES = 2 * MAX_PROMPT_BYTES
 
 
@@ -38,17 +42,22 @@ class Letter:
     """Something for a bridge to do in one chat. A crash or a failure brings it again, with its `notes`."""
 
     chat: str
-    kind: Literal["received", "text", "progress", "approval", "ended"]
+    kind: Literal["received", "text", "progress", "approval", "expiring", "file", "ended"]
     run_id: str | None
     data: dict[str, Any]
     #: Shared by the letters of one approval, and by a run's `progress` and `ended`.
     notes: dict[str, Any]
     _keep: Callable[[dict[str, Any]], Awaitable[None]] = field(repr=False)
+    _look_behind: Callable[[], Awaitable[list[dict[str, Any]]]] | None = field(default=None, repr=False)
 
     async def save(self, **notes: Any) -> None:
         """Store how far you have got, such as which message you have sent. A later try gets these notes."""
         self.notes.update(notes)
         await self._keep(self.notes)
+
+    async def following(self) -> list[dict[str, Any]]:
+        """Return the `data` of up to 100 letters that wait behind this one. Each still comes in its turn."""
+        return [letter.get("data", {}) for letter in await self._look_behind()] if self._look_behind else []
 
 
 Handler = Callable[[Letter], Coroutine[Any, Any, float | None]]
@@ -178,10 +187,11 @@ class Mailbox:
         content = taken.content
         chat = taken.lane.partition("|")[2]
         data = content.get("data", {"doing": taken.doing})
-        letter = Letter(chat, content["kind"], content.get("run_id"), data, json.loads(taken.notes), keep)
+        look_behind = partial(mail.behind, taken, MAX_FOLLOWING)
+        letter = Letter(chat, content["kind"], content.get("run_id"), data, json.loads(taken.notes), keep, look_behind)
         try:
             try:
-                rest_s = await _while_held(partial(mail.hold, taken), handle(letter))
+                rest_s = await _while_held(partial(mail.hold, taken), self._hand_over(letter, content, handle))
             except (_Lost, RedisUnavailable):
                 raise
             except Exception as error:
@@ -190,6 +200,16 @@ class Mailbox:
                 await mail.finish(taken, _clamp(rest_s or 0, MAX_WAIT_S))
         except (_Lost, RedisUnavailable):
             log.warning("the hold on a letter has lapsed, so it will come again: chat=%s kind=%s", chat, letter.kind)
+
+    async def _hand_over(self, letter: Letter, stored: Mapping[str, Any], handle: Handler) -> float | None:
+        if letter.kind == "file":
+            session = await self._connection.session()
+            letter.data["content"] = await read_file(session.db, self.service, stored["subject"])
+        if letter.kind == "ended" and is_no_reply(letter.data.get("answer") or ""):
+            letter.data["answer"] = ""
+            if letter.data["status"] == "succeeded" and not letter.notes:  # With notes, a status is to be cleared away.
+                return None
+        return await handle(letter)
 
     async def _retry_or_give_up(self, mail: Mail, taken: Taken, letter: Letter, error: Exception) -> None:
         is_foreseen = isinstance(error, TryLater | Undeliverable)
@@ -206,7 +226,7 @@ class Mailbox:
             await mail.finish(taken, _clamp(pause_s, MAX_WAIT_S), "delays", reason)
         elif is_foreseen or taken.faults + 1 >= MAX_FAULTS:
             if letter.kind == "received":
-                await self.send(letter.chat, "I could not read that message. The bridge's log says why.")
+                await self.send(letter.chat, _COULD_NOT_READ)
             await mail.finish(taken, 0, None, reason)
         else:
             await mail.finish(taken, 2**taken.faults, "faults", reason)

@@ -145,6 +145,7 @@ async def fork(session: Session, source: RunState, at: int, options: "CallerOpti
             "parent_id": None,
             "ancestors": (),
             "conversation_id": None,
+            "routine": None,
             "name": None,
             "deliver": None,
             "traceparent": trace_context.current(),

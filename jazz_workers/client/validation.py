@@ -21,6 +21,7 @@ from jazz_workers.config.typed_options import (
     output_schema_of,
     storable_json,
 )
+from jazz_workers.core.chats import origin_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.core.run.signals import check_signal_name
@@ -196,6 +197,9 @@ def _build(
         traceparent=trace_context.current(settings.env.get("TRACEPARENT")),
         format=e.FORMAT,
     )
+    if origin_of(created) and definition.is_built_in:
+        remembering = created.agent.model_copy(update={"memory": True, "allow": ("manage_memory",)})
+        created = created.model_copy(update={"agent": remembering})
     if needs_folder(created) and given.get("workspace") is None:
         find_workspace(None)  # It raises if the current folder is gone.
     arrival = Arrival(

@@ -73,6 +73,7 @@ class AgentDefinition:
     options: FrontMatter
     instructions: str
     published: PublishedAgent | None = field(default=None, repr=False)  # None for a file
+    is_built_in: bool = False
 
     @property
     def input_schema(self) -> dict[str, Any] | None:
@@ -129,7 +130,7 @@ def load_agent(
     except OSError as error:
         raise ConfigError(f"cannot look for the agent {excerpt(str(wanted), 80)!r}: {error.strerror}") from error
     if path is None:
-        return AgentDefinition(GENERAL, FrontMatter(), persona_prompt("default"))
+        return AgentDefinition(GENERAL, FrontMatter(), persona_prompt("default"), is_built_in=True)
     options, body = read_agent_file(path)
     if _means_the_default_model(settings, options.model):
         options = options.model_copy(update={"model": None})

@@ -20,7 +20,7 @@ from jazz_workers.config.field_types import (
     Url,
     Zone,
 )
-from jazz_workers.config.jazz_toml_bridges import SlackSection, TelegramSection
+from jazz_workers.config.jazz_toml_bridges import People, SlackSection, TelegramSection
 from jazz_workers.config.jazz_toml_models import JudgeSection, ModelSection
 from jazz_workers.config.jazz_toml_tools import McpSection, ShellSection, UndoSection, WebSection
 from jazz_workers.config.sections import Section, parse_toml
@@ -64,6 +64,7 @@ class TimeSection(Section):
     max_ahead_ms: DurationMs = Field(366 * 86_400_000, alias="max_ahead")
     max_reminders: Annotated[int, Number, Field(ge=0, le=1000)] = 50
     max_wake_triggers: Annotated[int, Number, Field(ge=0, le=1000)] = 10
+    max_routines: Annotated[int, Number, Field(ge=0, le=1000)] = 20
     max_wakes_in_a_row: Count = 10
 
 
@@ -129,6 +130,16 @@ class ConfigFile(Section):
     judge: JudgeSection = Field(default_factory=JudgeSection)
     telegram: TelegramSection = Field(default_factory=TelegramSection)
     slack: SlackSection = Field(default_factory=SlackSection)
+    people: People = Field(default_factory=dict)
+
+    @property
+    def transcribers(self) -> set[str]:
+        return {section.transcriber.lower() for section in (self.telegram, self.slack) if section.transcriber}
+
+    @property
+    def chat_models(self) -> list[str]:
+        """The aliases that a run can use."""
+        return [alias for alias in self.models if alias not in self.transcribers]
 
     @field_validator("mcp")
     @classmethod

@@ -67,6 +67,7 @@ class ModelSection(Section):
     output_usd_per_mtok: Price | None = None
     cached_usd_per_mtok: Price | None = None
     cache_write_usd_per_mtok: Price | None = None
+    input_usd_per_minute: Price | None = None  # of audio, for a transcriber
     vision: bool | None = None
     prompt_cache: Annotated[PromptCache, Lowercase] | None = None
     client: Annotated[Literal["direct", "litellm"], Lowercase] | None = None

@@ -11,14 +11,16 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from zoneinfo import ZoneInfo
 
 from jazz_workers.config.archive_address import ArchiveAddress, parse_archive_url
-from jazz_workers.config.jazz_toml import ConfigFile, read_config
+from jazz_workers.config.jazz_toml import ConfigFile, parse_config, read_config
 from jazz_workers.config.jazz_toml_bridges import BridgeSection
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.marked_secrets import marked
 from jazz_workers.config.proxies import proxy_passwords
 from jazz_workers.config.redis_address import Address, parse_address
-from jazz_workers.config.text_files import find_in_any_case
+from jazz_workers.config.secrets_file import read_secrets
+from jazz_workers.config.text_files import find_in_any_case, read_text
 from jazz_workers.config.variables import VARIABLE, with_defaults
+from jazz_workers.core.chats import BRIDGES
 from jazz_workers.core.text import Redactor
 from jazz_workers.errors import ConfigError
 
@@ -32,7 +34,8 @@ DEFAULT_MODELS = {
     "XAI_API_KEY": "xai/grok-latest",
     "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
 }
-BRIDGES = ("telegram", "slack")
+#: `up` gives its children the path of a copy of `jazz.toml` that it has checked, and the secrets in their environment.
+CHECKED_CONFIG = "_JAZZ_CHECKED_CONFIG"
 OLLAMA_ADDRESS = "http://localhost:11434"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET(_KEY)?|TOKEN|PASSWORD)$", re.IGNORECASE)
 #: A password such as "postgres" is not hidden, because that would mangle every text that has the word.
@@ -110,6 +113,10 @@ class Settings:
     def bridge(self, service: str) -> BridgeSection | None:
         return {"telegram": self.file.telegram, "slack": self.file.slack}.get(service)
 
+    def principals_of(self, principal: str) -> tuple[str, ...]:
+        """Return all the principals of the person who has this one, in the order of `[people]`."""
+        return next((linked for linked in self.file.people.values() if principal in linked), (principal,))
+
     def chats_dir(self, service: str) -> Path:
         """Return the folder that holds a workspace for each chat of a service."""
         section = self.bridge(service)
@@ -127,8 +134,8 @@ class Settings:
         """Return the model for a run that names none, and a notice if a key in the environment chose it."""
         if name := self.env.get("JAZZ_MODEL", "").strip() or self.file.model:
             return name, None
-        if len(self.file.models) == 1:
-            return next(iter(self.file.models)), None
+        if len(self.file.chat_models) == 1:
+            return self.file.chat_models[0], None
         for variable, model in DEFAULT_MODELS.items():
             if self.env.get(variable, "").strip():
                 return model, f"no model is set, so using {model} because {variable} is set"
@@ -159,7 +166,11 @@ def load_settings(env: Mapping[str, str] | None = None) -> Settings:
     env = dict(os.environ if env is None else env)
     try:
         home, path = locations(env)
-        file = read_config(path) if env.get("JAZZ_CONFIG") or path.exists() else ConfigFile()
+        if checked_copy := env.get(CHECKED_CONFIG):
+            file = parse_config(read_text(Path(checked_copy)), path)
+        else:
+            env |= {name: value for name, value in read_secrets(home).items() if not env.get(name)}
+            file = read_config(path) if env.get("JAZZ_CONFIG") or path.exists() else ConfigFile()
     except OSError as error:
         raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from error
     namespace = env.get("JAZZ_NAMESPACE") or "jazz"

@@ -80,6 +80,8 @@ class Approval(Report):
     #: The JSON Schema that corrected arguments must fit. It is None where they cannot be corrected.
     parameters: dict[str, Any] | None = None
     corrected_arguments: dict[str, Any] | None = None
+    approvers: list[str] = Field(default_factory=list)
+    granted: list[str] = Field(default_factory=list)  # what `always` or `wider` has granted with it
 
 
 class Grant(Report):

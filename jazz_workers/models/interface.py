@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from jazz_workers.core.billing.money import Usage
 from jazz_workers.core.model.request import Request
@@ -43,3 +43,9 @@ class Model(Protocol):
         """Make one attempt, and raise `ModelError` if it fails. With `on_delta`, the reply is streamed to it."""
 
     async def close(self) -> None: ...
+
+
+class Transcript(NamedTuple):
+    text: str
+    seconds: float | None  # of the recording, if the provider says
+    cost_usd: float | None  # if LiteLLM could work it out

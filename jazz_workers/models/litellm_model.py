@@ -17,7 +17,7 @@ from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.core.model.request import Api, Message, Request
 from jazz_workers.models import chat_completions, provider_errors
 from jazz_workers.models.catalog.litellm_table import litellm_row
-from jazz_workers.models.interface import Completion, ModelError, OnDelta
+from jazz_workers.models.interface import Completion, ModelError, OnDelta, Transcript
 from jazz_workers.models.litellm_stream import read_stream
 
 _ERROR_PREFIXES = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception ?[-:] )+")
@@ -77,6 +77,16 @@ class LiteLLMModel:
             raise
         except Exception as error:
             raise _to_model_error(error) from error
+
+    async def transcribe(self, name: str, audio: bytes) -> Transcript:
+        options = self._options | {"api_base": self._api_base}
+        try:
+            response = await litellm.atranscription(file=(name, audio), **options)
+        except Exception as error:
+            raise _to_model_error(error) from error
+        seconds = getattr(response, "duration", None) or getattr(response.usage, "seconds", None)
+        cost_usd = response._hidden_params.get("response_cost")
+        return Transcript(response.text or "", seconds, cost_usd or None)
 
     def _for_provider(self, fields: dict[str, Any], request: Request) -> dict[str, Any]:
         """Make the changes that some providers need and that LiteLLM leaves to its caller."""

@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.proxies import proxy_for
@@ -14,8 +15,11 @@ from jazz_workers.core.model.request import Api
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ConfigError
 from jazz_workers.models.dialect import FittedModel
-from jazz_workers.models.interface import Model, ModelError
+from jazz_workers.models.interface import Model, ModelError, Transcript
 from jazz_workers.models.tokenizers import load_tokenizer, tokenizer_of
+
+if TYPE_CHECKING:
+    from jazz_workers.models.litellm_model import LiteLLMModel
 
 #: Without these, importing LiteLLM fetches files, and loads `.env` from the current folder.
 _LITELLM_ENV = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
@@ -51,12 +55,20 @@ class Providers:
             self._models.setdefault(section, model)
         return self._models[section]
 
+    async def transcribe(self, section: ModelSection, name: str, audio: bytes) -> Transcript:
+        """Make one attempt to turn a recording into text. The provider tells its format by its `name`."""
+        self._key(section, is_needed=True)
+        adapter = cast("LiteLLMModel", await self._open(section, direct=False))
+        return await adapter.transcribe(name, audio)
+
     async def close(self) -> None:
         for adapter in self._adapters.values():
             await adapter.close()
 
     async def _adapter(self, section: ModelSection, api: Api | None) -> Model:
-        direct = section.direct and api != "responses"
+        return await self._open(section, direct=section.direct and api != "responses")
+
+    async def _open(self, section: ModelSection, *, direct: bool) -> Model:
         if (section, direct) not in self._adapters:
             key = self._key(section, is_needed=False)
             await _load_adapter(direct=direct)

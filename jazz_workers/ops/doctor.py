@@ -10,9 +10,10 @@ from jazz_workers.client.session import Session
 from jazz_workers.config.agent_file import read_agent_file
 from jazz_workers.config.agents import agent_files, load_agent
 from jazz_workers.config.extras import require
-from jazz_workers.config.settings import BRIDGES, Settings, load_settings
+from jazz_workers.config.settings import Settings, load_settings
 from jazz_workers.config.skills import find_skills
 from jazz_workers.config.workflows import find_workflows
+from jazz_workers.core.chats import BRIDGES
 from jazz_workers.core.labels import count
 from jazz_workers.embedded import aof_repair
 from jazz_workers.embedded.server import server_folder

@@ -5,6 +5,7 @@ from typing import Any
 
 from jazz_workers.core.agent import typed_output
 from jazz_workers.core.agent.state import AgentState, with_instructions
+from jazz_workers.core.chats import channel_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.labels import count
 from jazz_workers.core.model.profile import ModelProfile
@@ -97,7 +98,7 @@ async def _choose_tools(
 ) -> tuple[Tools, Tools, list[e.ModelFailed]]:
     """Return the tools whose schemas are sent, the deferred ones, and a refusal if the model cannot call them."""
     agent = run.created.agent
-    tools, deferred, problems = await code.tools.select(agent)
+    tools, deferred, problems = await code.tools.select(agent, has_chat=bool(channel_of(run.created.deliver)))
     notices += problems
     if agent.withheld_tools:
         lacking = ", ".join(agent.withheld_tools)

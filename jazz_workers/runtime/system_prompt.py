@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jazz_workers.config.agents import persona_prompt
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.skills import find_skills
 from jazz_workers.config.text_files import decode_text, find_in_any_case
+from jazz_workers.core.chats import origin_of
 from jazz_workers.core.journal.entries import Created
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.errors import ToolError
@@ -40,6 +42,7 @@ def system_prompt(
     sections = [
         created.agent.instructions,
         f"Your workspace is {root}. Paths are relative to it." if has_folder else "",
+        persona_prompt("chat") if origin_of(created) and not created.parent_id else "",
         _ABOUT_CALLS if sent else "",
         memory.PROMPT if memory.view_memory.name in names else "",
         advisor.prompt_section([tool.name for tool in (*sent, *deferred)]),

@@ -6,7 +6,7 @@ at it only when a tool asks.
 
 import contextlib
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import ContextUse
+from jazz_workers.core.context.transcript import Note
 from jazz_workers.core.context.usage import context_use
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.calls import CallState
@@ -21,13 +22,14 @@ from jazz_workers.core.run.state import RunState
 from jazz_workers.core.text import MAX_RESULT_BYTES
 from jazz_workers.errors import RunNotFound, ToolError
 from jazz_workers.runtime.services import Services
-from jazz_workers.store.memory.memory_store import Memory
+from jazz_workers.store.mailbox.files import post_file
+from jazz_workers.store.memory.linked_memory import LinkedMemory
 from jazz_workers.store.peers.peer_store import Peers
 from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.journal_store import JournalStore
 from jazz_workers.store.runs.run_index import Runs
+from jazz_workers.store.schedules.routines import Routines
 from jazz_workers.store.schedules.timers import Timers
-from jazz_workers.tools.builtin.memory import scope_of
 from jazz_workers.tools.framework.context import BuiltinContext, JobStatus
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.toolbox import Toolbox
@@ -54,8 +56,10 @@ def build_tool_context(
         jobs=_BackgroundJobs(run, services.runs, services.journals),
         commands=services.commands.of(created.run_id),
         keep_command=partial(services.commands.keep, created.run_id, state.call.id),
-        memory=Memory(services.db, scope_of(created, services.settings)),
+        memory=LinkedMemory(services.db, created, services.settings),
         timers=Timers(services.db, services.runs, services.journals, services.settings, created.principal),
+        routines=Routines(services.db, services.settings, created.principal),
+        send_file=partial(post_file, services.db, created),
         peers=Peers(services.db),
         judge=services.judge,
         record_advice=partial(services.journals.post, created.run_id),
@@ -87,6 +91,14 @@ class _RunProgress(_View):
 
     def has_unread_message(self) -> bool:
         return self._run.user_waits
+
+    def user_messages(self) -> Iterator[str]:
+        if isinstance(self._run, AgentState) and not self._run.created.parent_id:  # A model wrote a sub-agent's task.
+            items = (*self._run.transcript.past, *self._run.transcript.history)
+            yield from (item.text for item in items if isinstance(item, Note) and item.from_user)
+
+    def has_price(self) -> bool:
+        return bool(self._agent.prepared and self._agent.prepared.profile.prices)
 
     def context_use(self) -> ContextUse | None:
         return context_use(self._agent)

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -26,7 +27,7 @@ async def propose(step: ToolStep) -> Proposal:
     """
     tool = step.tool
     if tool.propose:
-        return await _on_a_thread(tool.propose, step)
+        return await _ask(tool.propose, step)
     given = step.state.parsed_arguments
     parameters = tool.signature.schema["properties"]
     defaults = {name: json.dumps(schema.get("default")) for name, schema in parameters.items() if name not in given}
@@ -40,7 +41,7 @@ async def preview(step: ToolStep) -> str:
         with contextlib.suppress(FunctionFailed):
             if shown := await step.code.call(f"the preview of {tool.name}", tool.preview_of, step.arguments, step.ctx):
                 return str(shown)
-    return await _on_a_thread(tool.preview or _plain_preview, step)
+    return await _ask(tool.preview or _plain_preview, step)
 
 
 async def _risk(step: ToolStep) -> Risk:
@@ -59,6 +60,8 @@ def _plain_preview(arguments: dict[str, Any], _ctx: object) -> str:
     return "\n".join(f"{name}: {to_json(value, fallback=str).decode()}" for name, value in arguments.items())
 
 
-async def _on_a_thread(function: Callable[[dict[str, Any], Any], T], step: ToolStep) -> T:
+async def _ask(function: Callable[[dict[str, Any], Any], T | Awaitable[T]], step: ToolStep) -> T:
+    """A plain function may block, so it gets a thread."""
+    call = partial(function, step.arguments, step.ctx)
     async with asyncio.timeout(TIMEOUT_S):
-        return await in_own_thread(partial(function, step.arguments, step.ctx))
+        return cast(T, await (call() if inspect.iscoroutinefunction(call) else in_own_thread(call)))

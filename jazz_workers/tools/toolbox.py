@@ -43,7 +43,7 @@ class Toolbox:
         view._registry = ChainMap(tools, cast(Registry, self._registry))
         return view
 
-    async def select(self, agent: Agent) -> Selection:
+    async def select(self, agent: Agent, *, has_chat: bool = False) -> Selection:
         """Choose the tools of an agent, in a stable order."""
         patterns = ["*"] if agent.tools is None else [pattern.lower() for pattern in agent.tools]
         offered, notices = await self._offered(agent, patterns)
@@ -52,7 +52,8 @@ class Toolbox:
         chosen = [
             tool
             for name, tool in offered.items()
-            if name.lower() in named or any(fnmatchcase(name.lower(), glob) for glob in globs)
+            if name.lower() in named
+            or ((has_chat or not tool.needs_chat) and any(fnmatchcase(name.lower(), glob) for glob in globs))
         ]
         if unmatched := _unmatched(patterns, chosen):
             notices.append(f"the agent {agent.name} lists tools that are not available here: {', '.join(unmatched)}")

@@ -19,6 +19,8 @@ _CREDENTIAL_FILES = re.compile(
 )
 _TEMPLATE_SUFFIXES = (".example", ".sample", ".template")
 _CONTROL_FOLDERS = {".jazz", ".git"}
+#: What lies under one of these names in a workspace is read as instructions, by us or by other agents.
+_INSTRUCTING = {"agents.md", "claude.md", "skill.md", "workflow.md", "skills", "workflows", ".agents", ".claude"}
 #: Folders that other programs fill, and that are not worth searching.
 CACHE_FOLDERS = {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"}
 
@@ -124,4 +126,10 @@ class Workspace:
         control = self.control_folder(self.root / proposal.expects["path"])
         if control and not proposal.ask:
             return proposal.model_copy(update={"ask": "confirm", "reason": f"{control}/ decides what gets run"})
-        return proposal
+        if not self.belongs_to_chat or proposal.ask:
+            return proposal
+        if _INSTRUCTING.intersection(
+            part.casefold() for part in (*Path(path).parts[-1:], *Path(proposal.expects["path"]).parts)
+        ):
+            return proposal.model_copy(update={"reason": f"{path} holds instructions for the agent"})
+        return proposal.model_copy(update={"is_preapproved": True})

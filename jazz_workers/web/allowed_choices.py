@@ -31,7 +31,9 @@ class Allowed:
     def choices(self, published: Published) -> Choices:
         file = self._settings.file
         own = [GENERAL, *agent_files(self._settings, _NO_WORKSPACE), *published]
-        models = [*file.models, *filter(None, [file.model])] if self._section.models is None else self._section.models
+        models = (
+            [*file.chat_models, *filter(None, [file.model])] if self._section.models is None else self._section.models
+        )
         agents = own if self._section.agents is None else self._section.agents
         return Choices(
             agents=list(dict.fromkeys(name.lower() for name in agents if name.lower() in own)),

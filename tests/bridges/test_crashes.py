@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import Reply, call, wait_until
 
 from support.scripts import use
@@ -117,3 +118,65 @@ def converse(rig, chat, step):
     else:
         assert len(texts) == 3 and "Approved by" in texts[0]
     return "dying after" in bridges[0].log
+
+
+def deaths_at(rig, step, act, is_done, **settings):
+    """Kill a bridge after the first `step` of what `act` begins, then after the second, and so on. Yields each user."""
+    for number in itertools.count(1):
+        user = rig.ann + 100 + number
+        rig.configure({"allow": [user]}, **settings)
+        first = rig.start("telegram", die_after=(step, number))
+        act(user)
+        wait_until(lambda: not first.alive or is_done(user), "a death or the end")  # noqa: B023
+        has_died = not first.alive
+        first.stop()
+        rig.let_holds_lapse()
+        second = rig.start("telegram")
+        wait_until(lambda: is_done(user) and not rig.fleet.store.find(Key.letters), "the end")  # noqa: B023
+        second.stop()
+        rig.let_holds_lapse()
+        if not has_died:
+            assert number > 1
+            return
+        yield user
+
+
+def is_delivered(rig):
+    return lambda user: getattr(rig.delivery_of(user), "status", None) == "delivered"
+
+
+@pytest.mark.parametrize("step", ["post_letter", "hold_letter", "submit"])
+def test_a_death_while_an_album_is_gathered_loses_no_part(process_rig, step):
+    rig = process_rig
+    tg = rig.telegram
+
+    def send_album(user):
+        for name in ("a.txt", "b.txt"):
+            tg.write(user, media_group_id=str(user), document=tg.file(b"x", file_name=name))
+
+    for user in deaths_at(rig, step, send_album, is_delivered(rig)):
+        [answer] = (shown.text for shown in tg.shown(user))
+        assert len(rig.runs_of(user)) == 1 and "-a.txt]" in answer and "-b.txt]" in answer
+
+
+@pytest.mark.parametrize(("step", "times_paid"), [("transcribe", 2), ("hold_letter", 1), ("submit", 1)])
+def test_a_death_around_a_transcription_loses_no_word(process_rig, transcriber, step, times_paid):
+    rig = process_rig
+    tg = rig.telegram
+    settings = {"models": {"ear": transcriber.table()}, "transcriber": "ear"}
+
+    def speak(user):
+        transcriber.calls.clear()
+        tg.write(user, voice=tg.file(b"say I heard you", duration=3))
+
+    user = next(deaths_at(rig, step, speak, is_delivered(rig), **settings))
+    assert [shown.text for shown in tg.shown(user)] == ["I heard you"] and len(transcriber.calls) == times_paid
+
+
+@pytest.mark.parametrize("step", ["take_letters", "upload", "finish_letter"])
+def test_a_death_while_a_file_is_sent_loses_no_file(process_rig, step):
+    rig = process_rig
+    tg = rig.telegram
+    rig.model.script = [use(call("write_file", path="a.txt", content="x"), call("send_file", path="a.txt")), "Sent."]
+    for user in deaths_at(rig, step, lambda user: tg.write(user, "go"), is_delivered(rig)):
+        assert tg.uploads.count((user, "a.txt", b"x")) == (2 if step == "upload" else 1)

@@ -1,11 +1,8 @@
 """`chat`, live progress and inline approvals, on a pseudo-terminal."""
 
-import contextlib
 import os
 import pty
-import re
 import subprocess
-import sys
 import threading
 import time
 
@@ -15,47 +12,11 @@ from jazz_workers.testing import Reply, call, wait_until
 
 from support import PROGRAM
 from support.scripts import then_report, use
+from support.terminal import Terminal
 
 pytestmark = pytest.mark.processes
 
 ATTACK = "\x1b]0;owned\x07"
-#: Makes the pseudo-terminal the controlling one, so that Ctrl-C is a signal as it is for a user.
-LOGIN = (
-    "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, '-m', 'jazz_workers', *sys.argv[1:]])"
-)
-
-
-class Terminal:
-    def __init__(self, fleet, *args):
-        self.raw, self._seen = "", 0
-        self._fd, theirs = pty.openpty()
-        env = fleet.env | {"TERM": "xterm", "COLUMNS": "120", "LINES": "40", "PROMPT_TOOLKIT_NO_CPR": "1"}
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", LOGIN, *args], env=env, cwd=fleet.workspace, stdin=theirs
-        )
-        os.close(theirs)
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exc_info):
-        self.process.kill()
-        self.process.wait()
-
-    def _read(self):
-        with contextlib.suppress(OSError), os.fdopen(self._fd, "rb", buffering=0) as screen:
-            while data := screen.read(65536):
-                self.raw += data.decode(errors="replace")
-
-    def after(self, words, keys=""):
-        """Wait for the words to appear anew, and type."""
-
-        def place():
-            return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.raw).find(words, self._seen) + 1
-
-        self._seen = wait_until(place, f"{words!r} on the screen")
-        os.write(self._fd, keys.encode()) if keys else None
 
 
 def test_a_chat(fleet, model):

@@ -101,6 +101,9 @@ def ada(fleet, model, archive):
         assert runs[-1].result(60).ok
     fleet.submit("hello", conversation="group", principal="bo").result(60)
     archive.move_once()
+    of_format_1 = f"keeper@telegram/{chat.name}"
+    fleet.store[Key.memory, of_format_1].hset("older", "quillwort")
+    fleet.store[Key.memories].sadd(of_format_1)
     runs.append(fleet.client.get(fleet.client.remind("1h quillwort", deliver=ADA, principal=ADA).run_id))
     fleet.client.timezone("Asia/Tokyo", principal=ADA)
     fleet.store[Key.rulings].xadd({"run": runs[1].id, "ruling": "quillwort"})

@@ -22,6 +22,8 @@ NO_FLEET = dict.fromkeys(
         "keep_command",
         "memory",
         "timers",
+        "routines",
+        "send_file",
         "peers",
         "judge",
         "record_advice",
@@ -53,6 +55,8 @@ class Bench:
         tool = self._tools[tool_name]
         arguments = tool.signature.parse(json.dumps(given))
         proposal = tool.propose(arguments, self.ctx) if tool.propose else None
+        if asyncio.iscoroutine(proposal):
+            proposal = asyncio.run(proposal)
         ctx = replace(self.ctx, expects=proposal.expects if proposal else {})
         return proposal, lambda: asyncio.run(invoke(tool, arguments, ctx)).text
 

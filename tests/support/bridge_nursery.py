@@ -14,6 +14,7 @@ from jazz_bridges.slack.adapter import SlackAdapter
 from jazz_bridges.telegram.adapter import TelegramAdapter
 from jazz_workers import AsyncClient
 from jazz_workers.cli import main
+from jazz_workers.ops.bridge_engine import BridgeEngine
 from jazz_workers.store.mailbox.mailbox_store import Mail
 
 PRELOADED = ("jazz_bridges.slack.bridge", "jazz_bridges.telegram.bridge", "jazz_workers.dispatch")
@@ -26,8 +27,10 @@ STEPS = {
     "hold_letter": [(Mail, "hold")],
     "submit": [(AsyncClient, "submit")],
     "send": [(SlackAdapter, "send"), (TelegramAdapter, "send")],
-    "decide": [(AsyncClient, "approve")],
+    "decide": [(BridgeEngine, "decide")],
     "edit": [(SlackAdapter, "edit"), (TelegramAdapter, "edit")],
+    "transcribe": [(BridgeEngine, "transcribe")],
+    "upload": [(SlackAdapter, "upload"), (TelegramAdapter, "upload")],
     "finish_letter": [(Mail, "finish")],
 }
 

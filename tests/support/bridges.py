@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import signal
+import time
 from concurrent.futures import Future
 
 from jazz_bridges.http_listener import Listener
@@ -21,6 +22,11 @@ from support.processes import free_port
 from support.scripts import use
 
 
+def calling(tool, **arguments):
+    """Return the message that makes `obey` call a tool."""
+    return f"call {tool} {json.dumps(arguments)}"
+
+
 def obey(request):
     """A model's script that does as the last message says: `call TOOL JSON`, `fail`, or `say TEXT`."""
     last = request.messages[-1]
@@ -29,6 +35,7 @@ def obey(request):
         return f"Result: {content}"
     if not isinstance(content, str):
         return f"I see {sum(part['type'] == 'image_url' for part in content)} image."
+    content = content.partition("\n\n[")[0]  # What follows is for a real model: who wrote it, and in reply to what.
     if content.startswith("call "):
         _, name, arguments = content.split(" ", 2)
         return use(call(name, arguments))
@@ -109,16 +116,34 @@ class Rig:
         }
         self.configure()
 
-    def configure(self, telegram=(), slack=(), **both):
+    def configure(self, telegram=(), slack=(), *, models=(), tables=(), **both):
         self.fleet.configure(
-            models={"spare": {"model": "openai/spare"}, "blind": {"vision": False}},
+            **dict(tables),
+            models={"spare": {"model": "openai/spare"}, "blind": {"vision": False}} | dict(models),
             budgets={"users": {f"telegram:{self.pauper}": 0.000001}},
             telegram={"allow": [self.ann, self.bob], "api_base": self.telegram.url} | dict(telegram) | both,
             slack={"allow": [self.u_ann, self.u_bob], "api_base": f"{self.slack.url}/api/"} | dict(slack) | both,
         )
 
+    def restart_workers(self):
+        """A worker reads the settings when it starts."""
+        for worker in self.workers:
+            worker.signal(signal.SIGTERM)
+            worker.wait()
+        self.workers = self.fleet.start_workers()
+
     def runs_of(self, user):
         return [run for run in self.fleet.client.runs(limit=1000) if run.principal.endswith(f":{user}")]
+
+    def heard(self):
+        """Return the last message of the user's that the model was sent."""
+        return next(m["content"] for m in reversed(self.model.requests[-1].messages) if m["role"] == "user")
+
+    def make_due(self, schedule):
+        """Bring a schedule's next time forward to now."""
+        now_ms = round(time.time() * 1000)
+        self.fleet.store[Key.schedule, schedule].hset("next_at", now_ms)
+        self.fleet.store[Key.due, "default"].zadd({f"schedule:{schedule}": now_ms})
 
     def delivery_of(self, user):
         """Return how the delivery of the user's latest run stands, or None if they have no run."""
@@ -129,6 +154,8 @@ class Rig:
         wait_until(lambda: getattr(self.delivery_of(user), "status", None) == status, f"a delivery that is {status}")
 
     def cancel_unfinished_runs(self):
+        for schedule in self.fleet.store[Key.schedules].smembers():
+            self.fleet.cli("workflows", "unschedule", schedule)
         for summary in self.fleet.client.runs(("queued", "running", "waiting")):
             run = self.fleet.client.get(summary.run_id)
             with contextlib.suppress(RunConflict):  # It has just ended.

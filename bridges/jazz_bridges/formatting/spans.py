@@ -17,6 +17,7 @@ class Span(NamedTuple):
     href: str | None = None
     block: Literal["quote", "pre"] | None = None
     language: str = ""  # of a `pre` block
+    mention: str | None = None  # the user or the user group whom it notifies; no model's text ever has one
 
 
 def text_of(spans: Sequence[Span]) -> str:

@@ -1,6 +1,8 @@
 """Sends messages and files to Slack, and downloads files from it. A chat is `CHANNEL`, or `CHANNEL/THREAD`."""
 
+import copy
 from collections.abc import AsyncIterator, Sequence
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,22 +10,29 @@ import aiohttp
 from slack_sdk.web.async_client import AsyncWebClient
 
 from jazz_bridges.formatting.spans import Span
-from jazz_bridges.message_types import Attachment, Post
+from jazz_bridges.message_types import Attachment, File, Message, Post
 from jazz_bridges.slack import formatting
+from jazz_bridges.slack.content import ONLY_ID
+from jazz_bridges.slack.directory import Directory, is_user_group
 from jazz_bridges.slack.errors import translate_errors
+from jazz_bridges.slack.look_up import LookUp
 from jazz_workers import Undeliverable
 
-DOWNLOAD_TIMEOUT_S = 120
+TRANSFER_TIMEOUT_S = 300
 
 
 class SlackAdapter:
     service = "slack"
     command_prefix = "!"
+    has_captions = False
+    has_threads = True
     has_separate_edit_limit = True
 
-    def __init__(self, api: AsyncWebClient, team: str) -> None:
+    def __init__(self, api: AsyncWebClient, team: str, bot_user: str) -> None:
         self.account = team
         self._api = api
+        self._directory = Directory(api)
+        self._look_up = LookUp(api, self._directory, bot_user)
 
     def fits(self, spans: Sequence[Span]) -> bool:
         return formatting.fits(spans)
@@ -39,6 +48,15 @@ class SlackAdapter:
             opened = await self._api.conversations_open(users=user)
         return str(opened["channel"]["id"])
 
+    async def name_of(self, user: str) -> str | None:
+        return await self._directory.name_of(user)
+
+    async def members_of(self, approver: str) -> Sequence[str]:
+        return await self._directory.members_of(approver) if is_user_group(approver) else [approver]
+
+    async def look_up(self, message: Message, heard_through: Decimal | None) -> Message:
+        return await self._look_up.add_to(message, heard_through)
+
     async def send(self, chat: str, post: Post) -> str:
         fields = _destination(chat) | formatting.message_fields(post)
         with translate_errors():
@@ -53,9 +71,11 @@ class SlackAdapter:
         with translate_errors():
             await self._api.chat_delete(channel=_channel(chat), ts=message)
 
-    async def upload(self, chat: str, name: str, text: str) -> None:
+    async def upload(self, chat: str, file: File) -> None:
+        patient = copy.copy(self._api)
+        patient.timeout = TRANSFER_TIMEOUT_S
         with translate_errors():
-            await self._api.files_upload_v2(**_destination(chat), filename=name, content=text.encode())
+            await patient.files_upload_v2(**_destination(chat), filename=file.name, content=file.content)
 
     async def send_ephemeral(self, chat: str, user: str, text: str) -> None:
         """Show a text in a chat to one user alone."""
@@ -65,9 +85,11 @@ class SlackAdapter:
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         """The request carries the bot's token, so it goes only to Slack, whatever address the event gave."""
+        if attachment.ref.startswith(ONLY_ID):
+            raise Undeliverable("Slack does not show it to me. Upload it again, in a direct message to me")
         if not self._is_at_slack(attachment.ref):
             raise Undeliverable("it is not stored in Slack. Upload the file itself instead of a link to it")
-        timeout = aiohttp.ClientTimeout(DOWNLOAD_TIMEOUT_S)
+        timeout = aiohttp.ClientTimeout(TRANSFER_TIMEOUT_S)
         headers = {"Authorization": f"Bearer {self._api.token}"}
         with translate_errors():
             async with (
@@ -91,7 +113,7 @@ def _check_download(response: aiohttp.ClientResponse, name: str) -> None:
     is_sign_in_page = response.content_type == "text/html" and not name.endswith((".htm", ".html"))
     if response.status != 200 or is_sign_in_page:
         cure = "This bot's owner should check that the app has the scope files:read"
-        raise Undeliverable(f"Slack refused the download (HTTP {response.status}). {cure}")
+        raise Undeliverable(f"Slack refused the download. {cure}")
 
 
 def _channel(chat: str) -> str:

@@ -1,7 +1,8 @@
-"""The entry points of the Slack bridge: `serve` for `jazz-workers bridge slack`, and `examine` for `doctor`."""
+"""The entry points of the Slack bridge: `serve` for `bridge slack`, and the others for `doctor` and `init`."""
 
+import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from slack_bolt.async_app import AsyncApp
@@ -14,8 +15,9 @@ from jazz_bridges.relay import Relay
 from jazz_bridges.retries import retry_forever
 from jazz_bridges.slack.adapter import SlackAdapter
 from jazz_bridges.slack.credentials import check_scopes, read_secret, socket_url, web_client, who_am_i
-from jazz_bridges.slack.events import EventHandler
-from jazz_bridges.slack.transport import listen_over_http, listen_over_socket
+from jazz_bridges.slack.directory import Directory
+from jazz_bridges.slack.events import EventHandler, written_in
+from jazz_bridges.slack.transport import listen_over_http, listen_over_socket, open_socket
 from jazz_workers import AsyncClient, Mailbox
 
 
@@ -25,7 +27,7 @@ async def serve(client: AsyncClient, options: Options, env: Mapping[str, str], l
     secret = read_secret(env, "SLACK_SIGNING_SECRET" if listener else "SLACK_APP_TOKEN")
     box = Mailbox(client, SlackAdapter.service)
     me = await retry_forever(box, lambda: who_am_i(api))
-    adapter = SlackAdapter(api, me["team_id"])
+    adapter = SlackAdapter(api, me["team_id"], me["user_id"])
     relay = Relay(client, box, adapter, options)
     app = _bolt_app(api, me, secret)
     EventHandler(me["user_id"], box, adapter, relay).register(app)
@@ -44,6 +46,26 @@ async def examine(options: Options, env: Mapping[str, str]) -> str:
         return f"{me['user']} in {me['team']}, for the Events API"
     await socket_url(api, read_secret(env, "SLACK_APP_TOKEN"))
     return f"{me['user']} in {me['team']}, for Socket Mode"
+
+
+async def writers(options: Options, env: Mapping[str, str]) -> AsyncIterator[tuple[str, str]]:
+    """Yield the id and the name of each new person who sends the app a direct message. Those are not answered."""
+    api = web_client(options, env)
+    app_token = read_secret(env, "SLACK_APP_TOKEN")
+    app = _bolt_app(api, await who_am_i(api), app_token)
+    users = asyncio.Queue[str]()
+
+    async def on_message(event: dict[str, Any]) -> None:
+        if (message := written_in(event)) and event.get("channel_type") == "im":
+            users.put_nowait(message["user"])
+
+    app.event("message")(on_message)
+    seen = set()
+    async with open_socket(app, app_token):
+        while True:
+            if (user := await users.get()) not in seen:
+                seen.add(user)
+                yield user, await Directory(api).name_of(user) or user
 
 
 def _bolt_app(api: AsyncWebClient, me: Any, secret: str) -> AsyncApp:

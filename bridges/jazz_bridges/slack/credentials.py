@@ -18,10 +18,13 @@ SCOPES = (
     "channels:history",
     "groups:history",
     "im:history",
+    "mpim:history",
     "im:write",
     "chat:write",
     "files:read",
     "files:write",
+    "users:read",
+    "usergroups:read",
 )
 
 

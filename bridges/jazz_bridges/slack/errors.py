@@ -16,6 +16,9 @@ _TEMPORARY_CODES = {
     "request_timeout",
     "team_added_to_org",
     "ratelimited",
+    "rate_limited",
+    "org_login_required",
+    "migration_in_progress",
 }
 #: A letter that meets one of these is kept, because the operator can put the token right.
 BAD_TOKEN_CODES = {
@@ -25,6 +28,14 @@ BAD_TOKEN_CODES = {
     "token_revoked",
     "account_inactive",
     "not_allowed_token_type",
+}
+#: What the usual final refusals mean for the person in the chat.
+_IN_WORDS = {
+    "missing_scope": "the Slack app lacks a permission, which `jazz-workers doctor` names for its owner",
+    "not_in_channel": "I am not in that channel, so invite me there",
+    "channel_not_found": "I cannot see that channel, so invite me there",
+    "is_archived": "that channel is archived",
+    "restricted_action": "this workspace's settings do not let me post there",
 }
 
 
@@ -55,4 +66,4 @@ def _error_for(response: Any) -> TryLater | Undeliverable:
     if status >= 500 or code is None or code in _TEMPORARY_CODES | BAD_TOKEN_CODES:
         reason = code or f"HTTP {status}"
         return TryLater(f"Slack: {reason}")
-    return Undeliverable(f"Slack: {code}")
+    return Undeliverable(_IN_WORDS.get(code) or f"Slack says: {code.replace('_', ' ')}")

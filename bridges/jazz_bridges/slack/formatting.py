@@ -12,11 +12,17 @@ from typing import Any
 
 from jazz_bridges.formatting.spans import Span, restyle_matches, shorten, text_of
 from jazz_bridges.message_types import Button, ButtonAction, Post
+from jazz_bridges.slack.directory import is_user_group
 
 MAX_RICH_TEXT_BYTES = 8000  # This leaves room for buttons, under an undocumented limit near 13,200.
 MAX_NOTIFICATION_CHARS = 150
 _SECTION_TYPES = {None: "rich_text_section", "quote": "rich_text_quote", "pre": "rich_text_preformatted"}
-_BUTTON_STYLES: dict[str, str] = {ButtonAction.APPROVE: "primary", ButtonAction.DENY: "danger"}
+_BUTTON_STYLES: dict[str, str] = {
+    ButtonAction.APPROVE: "primary",
+    ButtonAction.APPROVE_ALL: "primary",
+    ButtonAction.DENY: "danger",
+    ButtonAction.DENY_ALL: "danger",
+}
 _START_OF_MENTION = re.compile(r"<(?=[!@#])")
 
 
@@ -27,9 +33,7 @@ def fits(spans: Sequence[Span]) -> bool:
 def message_fields(post: Post) -> dict[str, Any]:
     """Return the fields of a call that sends or edits a message. Slack shows its `text` only in notifications."""
     blocks = [_rich_text(post.spans)]
-    buttons = [_button(button) for row in post.buttons for button in row]
-    if buttons:
-        blocks.append({"type": "actions", "elements": buttons})
+    blocks += [{"type": "actions", "elements": [_button(button) for button in row]} for row in post.buttons]
     notification = html.escape(shorten(text_of(post.spans), MAX_NOTIFICATION_CHARS), quote=False)
     return {"text": notification, "parse": "none", "blocks": blocks}
 
@@ -61,6 +65,10 @@ def _rich_text(spans: Sequence[Span]) -> dict[str, Any]:
 
 
 def _element(span: Span) -> dict[str, Any]:
+    if span.mention and is_user_group(span.mention):
+        return {"type": "usergroup", "usergroup_id": span.mention}
+    if span.mention:
+        return {"type": "user", "user_id": span.mention}
     element: dict[str, Any] = {"type": "link", "url": span.href} if span.href else {"type": "text"}
     element["text"] = span.text
     if span.styles:

@@ -1,8 +1,10 @@
 """The two ways in which events reach us from Slack: Socket Mode, and the Events API over HTTP."""
 
 import asyncio
+import contextlib
 import logging
 import time
+from collections.abc import AsyncIterator
 from typing import NoReturn
 
 from aiohttp import web
@@ -52,14 +54,7 @@ async def _hold_socket(app: AsyncApp, box: Mailbox, app_token: str) -> None:
 
     The SDK pings and reconnects by itself, but it would try a dead address for ever.
     """
-    url = await socket_url(app.client, app_token)
-    handler = AsyncSocketModeHandler(app, app_token, logger=app.logger, ping_interval=PING_EVERY_S)
-    handler.client.wss_uri = url
-    handler.client.proxy = unless_exempt(handler.client.proxy, url)
-    try:
-        with translate_errors():
-            async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                await handler.connect_async()  # type: ignore[no-untyped-call]
+    async with open_socket(app, app_token) as handler:
         log.info("connected to Slack")
         last_live_at = time.monotonic()
         while time.monotonic() - last_live_at < MAX_DOWNTIME_S:
@@ -69,5 +64,18 @@ async def _hold_socket(app: AsyncApp, box: Mailbox, app_token: str) -> None:
             else:
                 await box.report("has lost its socket", healthy=False)
             await asyncio.sleep(CHECK_SOCKET_EVERY_S)
+
+
+@contextlib.asynccontextmanager
+async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[AsyncSocketModeHandler]:
+    url = await socket_url(app.client, app_token)
+    handler = AsyncSocketModeHandler(app, app_token, logger=app.logger, ping_interval=PING_EVERY_S)
+    handler.client.wss_uri = url
+    handler.client.proxy = unless_exempt(handler.client.proxy, url)
+    try:
+        with translate_errors():
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                await handler.connect_async()  # type: ignore[no-untyped-call]
+        yield handler
     finally:
         await handler.close_async()  # type: ignore[no-untyped-call]

@@ -19,7 +19,7 @@ def translate_errors() -> Iterator[None]:
     except exceptions.TelegramRetryAfter as error:
         raise TryLater(f"Telegram asks us to wait {error.retry_after}s", error.retry_after) from error
     except _FINAL as error:
-        raise Undeliverable(error.message) from error
+        raise Undeliverable(error.message.removeprefix("Bad Request: ").removeprefix("Forbidden: ")) from error
     except exceptions.TelegramAPIError as error:
         raise TryLater(f"Telegram: {error.message}") from error
     except (exceptions.ClientDecodeError, aiohttp.ClientError, TimeoutError) as error:

@@ -50,7 +50,7 @@ def _make_inert(span: Span) -> Span:
     """
     if span.href and span.text in span.href and _PLAIN_ADDRESS.match(span.href):
         return span
-    return span._replace(styles=("code",), href=None)
+    return span._replace(styles=("code",), href=None, mention=None)
 
 
 def _block(block: str | None, language: str, spans: Sequence[Span]) -> str:
@@ -67,7 +67,8 @@ def _inline(span: Span) -> str:
     text = html.escape(span.text, quote=False)
     for style in span.styles:
         text = f"<{_TAGS[style]}>{text}</{_TAGS[style]}>"
-    return f'<a href="{html.escape(span.href)}">{text}</a>' if span.href else text
+    href = f"tg://user?id={span.mention}" if span.mention else span.href
+    return f'<a href="{html.escape(href)}">{text}</a>' if href else text
 
 
 def _utf16_length(text: str) -> int:

@@ -124,6 +124,10 @@ class Transport:
             await self._box.report(f"{self._bot_name} takes a webhook")
 
 
+async def unconfirmed_updates(bot: Bot) -> list[dict[str, Any]]:
+    return await _call(bot(_GetRawUpdates(offset=None, timeout=0, allowed_updates=UPDATE_KINDS)))
+
+
 def recent_webhook_problem(webhook: types.WebhookInfo) -> str | None:
     """Say why Telegram has lately failed to deliver updates, if any are still waiting."""
     if not (webhook.last_error_date and webhook.pending_update_count):
@@ -141,6 +145,8 @@ async def _call(call: Awaitable[T]) -> T:
     except (TryLater, Undeliverable) as error:
         if "webhook is active" in str(error):
             raise ConfigError("this bot has a webhook: serve it with --port, or poll with --delete-webhook") from None
+        if "Failed to resolve host" in str(error):  # Telegram answers so while its own resolver fails, too.
+            raise TryLater(f"Telegram cannot look up the host of webhook_url: {error}") from None
         if isinstance(error, Undeliverable):
             raise ConfigError(f"Telegram refuses: {error}") from None
         raise

@@ -2,135 +2,164 @@
 
 import logging
 import re
-from collections import deque
 from decimal import Decimal
-from typing import Any
 
 from aiogram import Bot, types
 
+from jazz_bridges import gathering
 from jazz_bridges.best_effort import best_effort
 from jazz_bridges.commands import COMMANDS
 from jazz_bridges.formatting.spans import shorten
-from jazz_bridges.message_types import Attachment, Message
+from jazz_bridges.message_types import Message, Quote
 from jazz_bridges.relay import Relay
+from jazz_bridges.telegram import content
 from jazz_bridges.telegram.adapter import TelegramAdapter
+from jazz_bridges.telegram.content import Raw
 from jazz_bridges.telegram.errors import translate_errors
-from jazz_workers import RedisUnavailable, TryLater, Undeliverable
+from jazz_workers import Mailbox, RedisFull, RedisUnavailable, TryLater, Undeliverable
 
 log = logging.getLogger(__name__)
 
-UPDATE_KINDS = ["message", "callback_query"]
+UPDATE_KINDS = ["message", "edited_message", "callback_query"]
 MAX_POP_UP_CHARS = 200
 POP_UP_TIMEOUT_S = 3
-#: The kinds of content that get a reply. Most others are Telegram's own notices, as when someone joins a group.
-_SENT_BY_PEOPLE = (
-    "text",
-    "document",
-    "animation",
-    "photo",
-    "voice",
-    "audio",
-    "video",
-    "video_note",
-    "sticker",
-    "location",
-    "contact",
+#: Telegram's apps split a long paste at a line's end, into parts of 2,048 to 4,096 characters.
+MIN_SPLIT_CHARS = 2000
+_ANONYMOUS = (
+    "I cannot tell who you are while you write as the group or as a channel, so I will not act on that. "
+    'Turn off "Remain anonymous", or choose your own name as the sender, and write again.'
 )
 
 
 class UpdateHandler:
-    def __init__(self, bot: Bot, me: types.User, adapter: TelegramAdapter, relay: Relay) -> None:
+    def __init__(self, bot: Bot, me: types.User, box: Mailbox, adapter: TelegramAdapter, relay: Relay) -> None:
         self._bot = bot
         self._me = me
+        self._box = box
         self._adapter = adapter
         self._relay = relay
         self._mention = re.compile(rf"@{me.username}\b", re.IGNORECASE)
-        self._recent_albums: deque[str | None] = deque(maxlen=100)
 
-    async def handle(self, raw: dict[str, Any]) -> None:
+    async def handle(self, update: Raw) -> None:
         """Act on one update. Only `RedisUnavailable` is raised, so an unreadable update never holds up the rest."""
         try:
-            update = types.Update.model_validate(raw)
-            if update.message:
-                await self._on_message(update.message)
-            elif update.callback_query:
-                await self._on_press(update.callback_query)
+            if "callback_query" in update:
+                await self._on_press(update["callback_query"])
+            elif raw := update.get("message") or update.get("edited_message"):
+                await self._on_message(raw, is_edit="message" not in update)
         except RedisUnavailable:
             raise
         except Exception as error:
             log.warning("skipped an update that cannot be read: %s", type(error).__name__)
 
-    async def _on_message(self, message: types.Message) -> None:
-        if message.migrate_to_chat_id or message.migrate_from_chat_id:
-            old_id = message.migrate_from_chat_id or message.chat.id
-            new_id = message.migrate_to_chat_id or message.chat.id
-            await self._adapter.note_migration(old_id, new_id)
+    async def _on_message(self, raw: Raw, *, is_edit: bool) -> None:
+        if "migrate_to_chat_id" in raw or "migrate_from_chat_id" in raw:
+            own_id = raw["chat"]["id"]
+            await self._adapter.note_migration(
+                raw.get("migrate_from_chat_id", own_id), raw.get("migrate_to_chat_id", own_id)
+            )
             return
-        sender = message.from_user
-        if not sender or sender.is_bot or message.content_type not in _SENT_BY_PEOPLE:
+        is_live_location = is_edit and "location" in raw  # It is edited with every step of its sender.
+        if "from" not in raw or raw.get("is_automatic_forward") or is_live_location:
             return
-        # An album comes as several messages, and only the first has the caption that mentions the bot.
-        continues_album = message.media_group_id and message.media_group_id in self._recent_albums
-        if continues_album or self._is_for_me(message):
-            self._recent_albums.append(message.media_group_id)
-            await self._relay.accept(await self._convert(message, sender))
+        message = await self._convert(raw, is_edit=is_edit)
+        if not (message.text or message.attachments or message.unreadable or message.is_forwarded or "text" in raw):
+            return  # It is one of Telegram's own notices, as when someone joins a group.
+        if "sender_chat" in raw:
+            if message.is_addressed:
+                await self._box.send(message.chat, _ANONYMOUS, key=f"anonymous:{message.chat}:{message.sent_at // 60}")
+        elif not raw["from"]["is_bot"] and await self._counts(message):
+            await self._note_name(raw["from"])
+            await self._relay.accept(message)
 
-    def _is_for_me(self, message: types.Message) -> bool:
-        text = _text_of(message)
-        quoted = message.reply_to_message
-        # A message in a topic counts as a reply to the topic's creation, even though its writer did not mean one.
-        replies_to_me = quoted is not None and self._is_mine(quoted) and not quoted.forum_topic_created
-        is_my_command = text.lower().partition(" ")[0] in [f"/{name}" for name in COMMANDS]
-        return message.chat.type == "private" or replies_to_me or is_my_command or bool(self._mention.search(text))
-
-    def _is_mine(self, message: types.Message) -> bool:
-        return message.from_user is not None and message.from_user.id == self._me.id
-
-    async def _convert(self, message: types.Message, sender: types.User) -> Message:
-        """Build the relay's message. A reply to another person brings that person's text and files with it."""
-        text = self._mention.sub("", _text_of(message), count=1).strip()
-        attachments = _attachments_of(message)
-        quoted = message.reply_to_message
-        if quoted and not text.startswith("/") and not self._is_mine(quoted):
-            if quoted_text := _text_of(quoted):
-                text += f"\n\n[In reply to: {quoted_text}]"
-            attachments += _attachments_of(quoted)
-        if message.text and not text and not attachments:  # The message was only the bot's name.
-            text = "/help"
-        topic = message.message_thread_id if message.is_topic_message else None  # Any reply has a thread id too.
-        return Message(
-            id=f"{message.chat.id}.{message.message_id}",
-            number=Decimal(message.message_id),
-            reply_to=Decimal(quoted.message_id) if quoted else None,
-            chat=await self._adapter.chat_of(message.chat.id, topic),
-            user=str(sender.id),
-            sent_at=message.date.timestamp(),
-            text=text,
-            attachments=attachments,
+    async def _counts(self, message: Message) -> bool:
+        """In a group, only one part of an album or a paste mentions the bot, and that need not be the first."""
+        if self._adapter.is_private(message.chat) or message.edit_of or not self._relay.may_talk(message.user):
+            return message.is_addressed
+        continuing = f"continues:{message.chat}:{message.user}"
+        if message.may_continue:
+            await self._box.remember(continuing, message.sent_at)
+            return True
+        return (
+            message.is_addressed or message.sent_at - (await self._box.recall(continuing) or 0) <= gathering.MAX_GAP_S
         )
 
-    async def _on_press(self, query: types.CallbackQuery) -> None:
-        notice = await self._relay.press(str(query.from_user.id), query.data or "")
+    async def _convert(self, raw: Raw, *, is_edit: bool) -> Message:
+        topic = raw.get("message_thread_id") if raw.get("is_topic_message") else None  # Any reply has a thread id too.
+        own_id = f"{raw['chat']['id']}.{raw['message_id']}"
+        replied_to = _replied_to(raw)
+        is_addressed = raw["chat"]["type"] == "private" or self._is_mine(replied_to)
+        message = Message(
+            id=f"{own_id}.{raw['edit_date']}" if is_edit else own_id,
+            edit_of=own_id if is_edit else None,
+            number=Decimal(raw["message_id"]),
+            reply_to=replied_to.get("message_id"),
+            is_addressed=is_addressed,
+            chat=await self._adapter.chat_of(raw["chat"]["id"], topic),
+            user=str(raw["from"]["id"]),
+            name=content.name_of(raw["from"]),
+            place=raw["chat"].get("title", ""),
+            sent_at=raw["edit_date" if is_edit else "date"],
+            album=None if is_edit else raw.get("media_group_id"),
+        )
+        try:
+            self._read_content(raw, message)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            log.warning("the content of a message cannot be read: %s", type(error).__name__)
+            message.unreadable = ["that message"]
+        message.is_overheard = not message.is_addressed
+        return message
+
+    def _read_content(self, raw: Raw, message: Message) -> None:
+        text = content.text_of(raw)
+        origin = raw.get("forward_origin")
+        message.attachments = content.attachments_of(raw, is_own=not origin)
+        message.unreadable = content.unreadable_in(raw)
+        is_long = len(raw.get("text", "")) >= MIN_SPLIT_CHARS
+        message.may_continue = bool(message.album or origin or is_long) and not message.edit_of
+        if origin:
+            message.quotes = [Quote(kind="forward", author=content.origin_name(origin), text=text)]
+            return
+        message.text = self._mention.sub("", text, count=1).strip()
+        is_my_command = message.text.lower().partition(" ")[0] in [f"/{name}" for name in COMMANDS]
+        message.is_addressed |= is_my_command or bool(self._mention.search(text))
+        if not is_my_command:
+            self._read_reply(raw, message)
+        if text and not (message.text or message.attachments or message.quotes):  # It was only the bot's name.
+            message.text = "/help"
+
+    def _read_reply(self, raw: Raw, message: Message) -> None:
+        """A reply brings the text and the files that it replies to."""
+        if other := _replied_to(raw) or raw.get("external_reply"):
+            origin = other.get("forward_origin") or other.get("origin")
+            author = content.origin_name(origin) if origin else content.name_of(other.get("from", {})) or "someone"
+            is_mine = self._is_mine(other) and not origin
+            message.quotes.append(Quote(kind="reply", author="" if is_mine else author, text=content.text_of(other)))
+            message.attachments += content.attachments_of(other, is_own=False)
+        if "quote" in raw:
+            message.quotes.append(Quote(kind="quote", author="", text=raw["quote"]["text"]))
+
+    def _is_mine(self, raw: Raw) -> bool:
+        return bool(raw.get("from", {}).get("id") == self._me.id)
+
+    async def _note_name(self, user: Raw) -> None:
+        """A name is only a nicety, so a press still counts when Redis is too full to keep one."""
+        if self._relay.knows(str(user["id"])):
+            with best_effort("keep a user's name", RedisFull):
+                await self._adapter.note_name(str(user["id"]), content.name_of(user))
+
+    async def _on_press(self, query: Raw) -> None:
+        await self._note_name(query["from"])
+        notice = await self._relay.press(str(query["from"]["id"]), query.get("data", ""))
         text = shorten(notice, MAX_POP_UP_CHARS) if notice else None
         # If this fails, only the pop-up is lost. The decision stands.
         with best_effort("answer the press of a button", TryLater, Undeliverable), translate_errors():
             await self._bot.answer_callback_query(
-                query.id, text, show_alert=bool(notice), request_timeout=POP_UP_TIMEOUT_S
+                query["id"], text, show_alert=bool(notice), request_timeout=POP_UP_TIMEOUT_S
             )
 
 
-def _text_of(message: types.Message) -> str:
-    """Return a message's text or caption, followed by the addresses that are hidden behind its links."""
-    addresses = [entity.url for entity in message.entities or message.caption_entities or () if entity.url]
-    return "\n".join([message.text or message.caption or "", *addresses]).strip()
-
-
-def _attachments_of(message: types.Message) -> list[Attachment]:
-    if message.photo:
-        largest = max(message.photo, key=lambda size: size.width)
-        return [Attachment(ref=largest.file_id, name="photo.jpg", size=largest.file_size or 0, is_image=True)]
-    if document := message.document:
-        name = document.file_name or "file"
-        is_image = (document.mime_type or "").startswith("image/")
-        return [Attachment(ref=document.file_id, name=name, size=document.file_size or 0, is_image=is_image)]
-    return []
+def _replied_to(raw: Raw) -> Raw:
+    """A message in a topic counts as a reply to the topic's creation, even though its writer did not mean one."""
+    other: Raw = raw.get("reply_to_message", {})
+    return {} if "forum_topic_created" in other else other

@@ -1,12 +1,13 @@
 """`jazz-workers init`"""
 
 import os
+import sys
 
 from jazz_workers.cli.ui import output
 
 
 def init(as_json: output.Json = False) -> None:
-    """Write a commented jazz.toml and a first agent into JAZZ_HOME. Nothing is overwritten."""
+    """Write a commented jazz.toml and a first agent into JAZZ_HOME. On a terminal, also set up a model and a bot."""
     from importlib import resources
 
     from jazz_workers.config.settings import locations
@@ -24,4 +25,10 @@ def init(as_json: output.Json = False) -> None:
             output.notice(f"left {path} as it is")
     if as_json:
         output.print_json(written)
+    elif sys.stdin.isatty() and sys.stderr.isatty():
+        from jazz_workers.cli.ui.first_steps import take_first_steps
+
+        if take_first_steps():
+            output.notice("next: jazz-workers up, and then write to your bot")
+            return
     output.notice('next: jazz-workers doctor, and then jazz-workers run --agent assistant "Hello"')

@@ -12,6 +12,7 @@ from jazz_workers.errors import ConfigError
 
 if TYPE_CHECKING:
     from jazz_workers.config.settings import Settings
+    from jazz_workers.ops.settings_watch import Commands
 
 
 def up(
@@ -20,13 +21,19 @@ def up(
     host: Host = "127.0.0.1",
     flower_port: Annotated[int, Option(metavar="P", min=1, max=65_535, help="Flower stays on loopback.")] = FLOWER_PORT,
 ) -> int:
-    """Run everything on this machine, and start again whatever dies."""
-    from jazz_workers.config.settings import BRIDGES, load_settings
+    """Run everything on this machine, start again whatever dies, and take up changes to the settings."""
+    import os
+    import tempfile
+    from functools import partial
+    from pathlib import Path
+
+    from jazz_workers.config.settings import load_settings
+    from jazz_workers.logs import log_to_stderr
+    from jazz_workers.ops.settings_watch import SettingsWatch
     from jazz_workers.ops.supervisor import Supervisor
 
     settings = load_settings()
-    queues = ",".join(_queues_of_agents(settings))
-    commands = {f"worker {number}": ["worker", "--queues", queues] for number in range(1, workers + 1)}
+    servers: dict[str, tuple[str, ...]] = {}
     links = []
     try:
         require("web", "the console")
@@ -34,13 +41,36 @@ def up(
         output.notice(str(error))
     else:
         listen(host, port).close()  # A port that is taken is an error before anything starts.
-        commands["serve"] = ["serve", "--host", host, "--port", str(port)]
+        servers["serve"] = ("serve", "--host", host, "--port", str(port))
         links.append(f"console: {console_link(settings, host, port)}")
     listen("127.0.0.1", flower_port).close()
-    commands["flower"] = ["flower", "--host", "127.0.0.1", "--port", str(flower_port)]
-    commands |= {service: ["bridge", service] for service in BRIDGES if service in settings.file.model_fields_set}
-    output.print_text("\n".join([*links, f"Flower:  http://127.0.0.1:{flower_port}/"]))
-    return Supervisor(settings, commands, {UNDER_UP: "1"}).run()
+    servers["flower"] = ("flower", "--host", "127.0.0.1", "--port", str(flower_port))
+    log_to_stderr(settings)
+    with tempfile.TemporaryDirectory(prefix="up-", dir=settings.state_dir()) as folder:
+        watch = SettingsWatch({**os.environ, UNDER_UP: "1"}, partial(_commands, workers, servers), Path(folder))
+        plan = watch.plan()
+        output.print_text("\n".join([*links, f"Flower:  http://127.0.0.1:{flower_port}/"]))
+        return Supervisor(watch, plan).run()
+
+
+def _commands(workers: int, servers: "Commands", settings: "Settings") -> "Commands":
+    """Return the processes that these settings call for. Raises `ConfigError` for what a bridge would refuse."""
+    from jazz_workers.core.chats import BRIDGES
+    from jazz_workers.ops.bridges import options_of
+
+    try:
+        settings.default_model()
+    except ConfigError:
+        output.notice("no model is set, so a run fails unless it names one: run `jazz-workers init` to set one")
+    services = [service for service in BRIDGES if service in settings.file.model_fields_set]
+    for service in services:
+        options_of(settings, service)
+    queues = ",".join(_queues_of_agents(settings))
+    return {
+        **{f"worker {number}": ("worker", "--queues", queues) for number in range(1, workers + 1)},
+        **servers,
+        **{service: ("bridge", service) for service in services},
+    }
 
 
 def _queues_of_agents(settings: "Settings") -> list[str]:

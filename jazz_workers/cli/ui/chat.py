@@ -195,7 +195,7 @@ class Chat:
 
     def _choose_model(self, name: str) -> None:
         self._model = self._options["model"] = name
-        aliases = settings_of(self._client).file.models
+        aliases = settings_of(self._client).file.chat_models
         if "/" not in name and name.lower() not in aliases:
             self._say(f"That is neither PROVIDER/MODEL nor an alias here{suggestion(name, aliases)}")
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import session_of
-from jazz_workers.config.settings import BRIDGES
 from jazz_workers.core.api_models import FleetInfo, RunSummary
+from jazz_workers.core.chats import BRIDGES
 from jazz_workers.core.journal.entries import OPERATOR
 from jazz_workers.store.metrics import gauges
 from jazz_workers.store.metrics.gauges import LATENCY_BOUNDS as LATENCY_BOUNDS

@@ -200,6 +200,7 @@ class Created(StoredValue):
     #: Set for a run that asks no model. Its prompt is then a reminder's text, a command, or a flow's input as JSON.
     run_kind: Annotated[Literal["reminder", "command", "flow"] | None, stored_as("errand")] = None
     wakes: int = 0  # how many wake triggers in a row led to it
+    routine: str | None = added_in_format_2(None)  # the name of the schedule, if a chat's routine has started it
     metadata: Metadata = added_in_format_2({})
     context: str | None = None  # JSON for tools and hooks, which the model never sees
     model_settings: dict[str, Any] = added_in_format_2({})  # which go over the agent's
@@ -210,6 +211,11 @@ class Created(StoredValue):
     #: How its journal is written. A run that another one creates has that one's format, so an older client that
     #: follows a run can read its whole family.
     format: int = added_in_format_2(1)
+
+    @property
+    def grant_scope(self) -> str:
+        """What a grant lasts for. `decide.lua` makes the same choice."""
+        return self.conversation_id or self.routine or self.root_id
 
 
 class Claimed(StoredValue):
@@ -382,6 +388,8 @@ class ApprovalDecided(StoredValue):
     text: str = ""
     principal: str
     arguments: str | None = None  # if the approver has corrected them
+    #: Whether a message has taken the place of a decision. It is recorded as a denial, which every format knows.
+    is_withdrawn: bool = added_in_format_2(False)
 
 
 class Verdict(StoredValue):

@@ -32,6 +32,8 @@ class Proposal(StoredValue):
     grants: tuple[str, ...] = ()
     #: What a person may grant beside those, to cover commands like this one too. Only such a command is covered so.
     wider_grants: tuple[str, ...] = added_in_format_2(())
+    #: Whether it may run under any policy, as a change in a chat's scratch folder may. It is still a side effect.
+    is_preapproved: bool = added_in_format_2(False)
 
 
 class PolicyDecision(NamedTuple):
@@ -48,7 +50,7 @@ def prefix_grant(beginning: str) -> str:
 
 
 def needs_grant(proposal: Proposal, policy: Risk) -> bool:
-    return RISKS.index(proposal.risk) > RISKS.index(policy)
+    return not proposal.is_preapproved and RISKS.index(proposal.risk) > RISKS.index(policy)
 
 
 def is_covered(tool: str, proposal: Proposal, granted: Collection[str]) -> bool:

@@ -148,6 +148,8 @@ def child_report(ending: e.Ended) -> tuple[e.Outcome, str]:
 
 def decision_report(asked: e.ApprovalAsked, decided: e.ApprovalDecided) -> tuple[e.Outcome, str] | None:
     """Turn a decision into the call's result. Returns None for an approval, since the call has yet to run."""
+    if decided.is_withdrawn:
+        return "skipped", decided.text
     match decided.decision:
         case "approved":
             return None

@@ -14,6 +14,14 @@ SKIPPED = (
     "Skipped: the user sent a message before this call started, so nothing was done. Read that message, which "
     "follows, and make the call again if it is still wanted."
 )
+WITHDRAWN = (
+    "Withdrawn: the user sent a message instead of deciding, so nothing was done. Read that message, which follows, "
+    "and make the call again if it is still wanted."
+)
+WITHDRAWN_BY_ANOTHER = (
+    "Withdrawn: an approver sent a message instead of deciding, so nothing was done. You get it once you have "
+    "answered. Do not make the call again now: say briefly what is left undone."
+)
 
 
 def is_overtaken(run: RunState, call: CallState) -> bool:

@@ -8,7 +8,7 @@ from jazz_workers.core.journal import entries as e
 #: The built-in tools that read or change the workspace.
 FOLDER_TOOLS = frozenset(
     {"read_file", "ls", "find", "grep", "stat", "read_pdf", "write_file", "edit_file", "mkdir", "mv", "cp", "rm"}
-    | {"execute_command", "find_skills", "load_skill", "load_skill_section", "jev_triage", "jev_gate"}
+    | {"execute_command", "find_skills", "load_skill", "load_skill_section", "jev_triage", "jev_gate", "send_file"}
 )
 
 

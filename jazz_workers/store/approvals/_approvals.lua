@@ -4,22 +4,47 @@
 --include runs/_family.lua
 --include runs/_inbox.lua
 
+-- A chat is reminded of an approval when this share of its time is left, unless it has very little time in all.
+local REMIND_WHEN_LEFT, MIN_MS_FOR_A_REMINDER = 1 / 6, 300000
+
 local function open_approval(id, approval, fields, expires_in_ms)
   local name, run = key('approval', approval), read_hash(key('run', id))
   for field, value in pairs(fields) do redis.call('HSET', name, field, value) end
   redis.call('HSET', name, 'id', approval, 'run_id', id, 'root_id', run.root_id)
   redis.call('HSET', name, 'asked_by', run.name or run.last_agent or run.agent)
-  redis.call('HSET', name, 'status', 'pending', 'expires_at', now + expires_in_ms)
+  redis.call('HSET', name, 'status', 'pending', 'expires_at', now + expires_in_ms, 'approvers', run.approvers)
   redis.call('SADD', key('owned_keys', id), name)
   redis.call('ZADD', key('approvals'), now + expires_in_ms, approval)
   for _, member in ipairs(lineage(id)) do redis.call('ZADD', key('pending', member), now, approval) end
   write_to_chat(run, { kind = 'approval', subject = approval, data = { approvalId = approval } })
+  if run.deliver and expires_in_ms >= MIN_MS_FOR_A_REMINDER then
+    redis.call('ZADD', key('approval_reminders'), now + math.floor(expires_in_ms * (1 - REMIND_WHEN_LEFT)), approval)
+  end
+end
+
+local function remind_of_approval(approval)
+  redis.call('ZREM', key('approval_reminders'), approval)
+  local id, status = unpack(redis.call('HMGET', key('approval', approval), 'run_id', 'status'))
+  if status ~= 'pending' then return end
+  write_to_chat(read_hash(key('run', id)), { kind = 'expiring', subject = approval, data = { approvalId = approval } })
+end
+
+-- A question is also for the run's own principal, since it is they who are asked.
+local function may_decide(approval, principal, groups)
+  local run = read_hash(key('run', approval.run_id))
+  local permitted = { [run.principal] = approval.is_question == '1' }
+  for _, approver in ipairs(cjson.decode(run.approvers)) do permitted[approver] = true end
+  for _, group in ipairs(groups) do
+    if permitted[group] then return true end
+  end
+  return permitted[principal]
 end
 
 local function close_approval(approval, status, principal, text)
   local name = key('approval', approval)
   local id = redis.call('HGET', name, 'run_id')
   redis.call('ZREM', key('approvals'), approval)
+  redis.call('ZREM', key('approval_reminders'), approval)
   if not id then return end
   redis.call('HSET', name, 'status', status, 'decided_by', principal, 'decided_at', now)
   if text then redis.call('HSET', name, 'reason', text) end

@@ -2,13 +2,14 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from jazz_workers.core.api_models import Approval, moment
 from jazz_workers.core.journal.entries import Decision
+from jazz_workers.core.run import last_word
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import AlreadyDecided, ApprovalNotFound, InputError, NotPermitted
-from jazz_workers.store.approvals.scripts import Decide
+from jazz_workers.store.approvals.scripts import Decide, GiveWay
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database
@@ -62,6 +63,7 @@ class Approvals:
         always: bool = False,
         wider: bool = False,
         arguments: str | None = None,
+        groups: Sequence[str] = (),
     ) -> Approval:
         """Store a decision or an answer. The first one wins, and a later one raises `AlreadyDecided`."""
         reply = await self._db.durable_script(
@@ -70,6 +72,7 @@ class Approvals:
                 id=secrets.token_hex(8),
                 decision=decision,
                 principal=principal,
+                groups=groups,
                 text=text,
                 always=always or wider,
                 wider=wider,
@@ -88,6 +91,21 @@ class Approvals:
             raise AlreadyDecided(f"{approval_id} {_how_it_closed(approval)}")
         return approval
 
+    async def give_way(self, run_id: str, principal: str, groups: Sequence[str], *, may_approve: bool) -> list[str]:
+        """Withdraw the approvals that keep a principal's message to this run from being read.
+
+        Returns the ids of those that still do, since that principal may not decide them.
+        """
+        call = GiveWay(
+            run=run_id,
+            principal=principal,
+            groups=groups,
+            may_approve=may_approve,
+            text=last_word.WITHDRAWN,
+            text_for_another_run=last_word.WITHDRAWN_BY_ANOTHER,
+        )
+        return list((await self._db.durable_script(call))["remaining"])
+
 
 def _place(approval: Approval) -> tuple[int, str]:
     """Return the approval's position in the order of pages."""
@@ -95,7 +113,16 @@ def _place(approval: Approval) -> tuple[int, str]:
 
 
 def _approval(fields: Mapping[str, str]) -> Approval:
-    in_json = ("arguments", "grants", "wider_grants", "choices", "parameters", "corrected_arguments")
+    in_json = (
+        "arguments",
+        "grants",
+        "wider_grants",
+        "choices",
+        "parameters",
+        "corrected_arguments",
+        "approvers",
+        "granted",
+    )
     parsed = {name: json.loads(fields[name]) for name in in_json if name in fields}
     times = {name: moment(int(fields[name])) for name in ("expires_at", "decided_at") if name in fields}
     return Approval.model_validate({**fields, **parsed, **times})
@@ -106,7 +133,8 @@ def _how_it_closed(approval: Approval) -> str:
     if approval.status == "expired":
         return "has expired, which counts as a denial"
     if approval.status == "withdrawn":
-        return f"was withdrawn at {when}, because its run stopped"
+        why = "its run stopped" if approval.decided_by == "fleet" else f"{approval.decided_by} sent a message"
+        return f"was withdrawn at {when}, because {why}"
     return f"was already {approval.status} by {approval.decided_by} at {when}"
 
 

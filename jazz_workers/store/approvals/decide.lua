@@ -10,9 +10,7 @@ local function done(status) return reply(status, { approval = read_hash(name) })
 if not approval.status then return reply('missing') end
 if approval.decision_id == args.id then return done('decided') end -- This is a resend.
 local run = read_hash(key('run', approval.run_id))
-local permitted = approval.is_question == '1' and args.principal == run.principal -- it is they who are asked
-for _, approver in ipairs(cjson.decode(run.approvers)) do permitted = permitted or approver == args.principal end
-if not permitted then return reply('forbidden') end
+if not may_decide(approval, args.principal, args.groups) then return reply('forbidden') end
 
 if approval.status == 'pending' and tonumber(approval.expires_at) <= now then
   close_approval(args.approval, 'expired', 'fleet')
@@ -25,10 +23,13 @@ end
 
 redis.call('HSET', name, 'decision_id', args.id)
 if args.correction then redis.call('HSET', name, 'corrected_arguments', args.correction) end
+-- A routine may have been cancelled while its run waited, and nothing would delete its grants then.
+local routine = run.routine and redis.call('EXISTS', key('schedule', run.routine)) == 1 and run.routine
 if args.always then
-  local scope = run.conversation_id or run.root_id
+  local scope = run.conversation_id or routine or run.root_id
   local grants = cjson.decode(approval.grants)
   for _, grant in ipairs(cjson.decode(args.wider and approval.wider_grants or '[]')) do table.insert(grants, grant) end
+  if #grants > 0 then redis.call('HSET', name, 'granted', cjson.encode(grants)) end
   for _, grant in ipairs(grants) do
     redis.call('HSET', key('grants', scope), run.principal .. '\n' .. grant, args.principal)
     redis.call('SADD', key('granted'), scope)

@@ -3,5 +3,7 @@
 
 --include billing/_ledger.lua
 
-enter_in_ledger(args.agent, args.model, args.amounts, { fleet = true })
+local accounts = { fleet = true }
+if args.principal then accounts['user:' .. args.principal] = true end
+enter_in_ledger(args.agent, args.model, args.amounts, accounts)
 return reply('ok')

@@ -31,9 +31,14 @@ def amounts_of(spend: Spend) -> dict[str, str]:
     return {name: str(int(amount)) for name, amount in amounts.items()}
 
 
-async def book_overhead(db: Database, what: str, spend: Spend) -> None:
-    """Book spend that belongs to no run, under the agent name `(WHAT)`."""
-    await db.script(BookOverhead(agent=f"({what})", model=spend.model, amounts=amounts_of(spend)))
+async def book_overhead(db: Database, what: str, spend: Spend, principal: str | None = None) -> None:
+    """Book spend that belongs to no run, under the agent name `(WHAT)`, and perhaps to a principal's day."""
+    await db.script(BookOverhead(agent=f"({what})", model=spend.model, amounts=amounts_of(spend), principal=principal))
+
+
+async def spent_today(db: Database, account: str) -> int:
+    today = await server.now_ms(db) // DAY_MS
+    return int(await db.read("HGET", db.key(Key.spent, str(today)), account) or 0)
 
 
 async def allow_in_all(db: Database, principal: str, nanousd: int | None, spent: int) -> None:

@@ -9,3 +9,4 @@ class BookOverhead(Script[Ok], file="billing/book_overhead.lua"):
     agent: str
     model: str
     amounts: Mapping[str, str]
+    principal: str | None

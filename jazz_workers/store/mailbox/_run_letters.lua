@@ -21,9 +21,13 @@ local function progress_letter(root)
   return ('0|{"kind":"progress","subject":"%s","run_id":"%s"}'):format(root, root)
 end
 
--- Progress goes only to the chat that the run came from.
+-- Someone watches a run only in the chat that it came from. No one watches a routine's.
+local function is_watched(run)
+  return run.deliver and not run.routine and run.principal:match('^[^:]+') == run.deliver:match('^[^:]+')
+end
+
 local function report_progress(run, doing)
-  if not run.deliver or run.principal:match('^[^:]+') ~= run.deliver:match('^[^:]+') then return end
+  if not is_watched(run) then return end
   if redis.call('EXISTS', key('run', run.root_id)) == 0 then return end
   local service, lane = outgoing_lane(run)
   if doing then redis.call('HSET', key('run', run.root_id), 'doing', doing) end
@@ -40,5 +44,7 @@ local function report_ending(run, ending)
   redis.call('HINCRBY', key('run', run.root_id), 'undelivered', 1)
   redis.call('HDEL', key('run', run.root_id), 'delivery_error', 'doing')
   local data = { status = ending.status, answer = ending.answer, error = ending.error, errorCode = ending.error_code }
+  data.routine = run.routine
+  data.isSharedBudget = ending.budget_of and ending.budget_of ~= 'run:' .. run.root_id or nil
   write_to_chat(run, { kind = 'ended', subject = run.root_id, last = true, data = data })
 end

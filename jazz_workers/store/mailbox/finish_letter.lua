@@ -16,7 +16,7 @@ if args.again then
 else
   redis.call('HDEL', state, 'faults', 'delays')
   if letter.kind ~= 'progress' then redis.call('ZREM', letters, args.stored) end
-  if letter.last then redis.call('DEL', key('notes', service, letter.subject)) end
+  if letter.last then redis.call('DEL', key('notes', service, letter.subject), key('file', service, letter.subject)) end
 end
 
 local run = letter.run_id and key('run', letter.run_id)

@@ -72,6 +72,11 @@ class Mail:
         )
         return (await self._db.script(call))["status"] == "held"
 
+    async def behind(self, taken: Taken, count: int) -> list[dict[str, Any]]:
+        """Return up to `count` of the letters that wait behind this one in its lane."""
+        stored = await self._db.read("ZRANGE", self._db.key(Key.letters, self._service, taken.lane), 1, count)
+        return [json.loads(each.partition(b"|")[2]) for each in stored]
+
     async def finish(
         self, taken: Taken, rest_s: float, again: Literal["faults", "delays"] | None = None, error: str | None = None
     ) -> None:

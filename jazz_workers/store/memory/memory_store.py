@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
-from jazz_workers.config.settings import BRIDGES
+from redis.asyncio import Redis
+
+from jazz_workers.core.chats import BRIDGES
 from jazz_workers.errors import InputError
 from jazz_workers.store.memory.scripts import EditMemory
 from jazz_workers.store.redis.database import Database
@@ -51,6 +53,12 @@ class Memory:
         [notes] = await self._db.hashes([self._db.key(Key.memory, self._scope)])
         return dict(sorted(notes.items()))
 
+    async def has(self, name: str, edit_id: str) -> bool:
+        """Return whether a note is here, or was when this edit was first made."""
+        if await self._db.read("HEXISTS", self._db.key(Key.memory, self._scope), name):
+            return True
+        return await self._db.read("ZSCORE", self._db.key(Key.memory_edits, self._scope), edit_id) is not None
+
     async def edit(
         self, edit_id: str, action: Action | Literal["put"], name: str, text: str = "", old_text: str = ""
     ) -> None:
@@ -76,6 +84,14 @@ class Memory:
 
 async def scopes(db: Database) -> list[str]:
     return sorted(scope.decode() for scope in await db.ask(lambda redis: redis.smembers(db.key(Key.memories))))
+
+
+async def scopes_like(db: Database, glob: str) -> list[str]:
+    async def scan(redis: Redis) -> list[str]:
+        return [scope.decode() async for scope in redis.sscan_iter(db.key(Key.memories), glob, count=1000)]
+
+    found: list[str] = await db.ask(scan)
+    return found
 
 
 def owner_name(principal: str) -> str:

@@ -33,13 +33,14 @@ class Key(Enum):
     past = "past:%s"  # string: a snapshot of what its next run will see
     turns = "conversation:%s:runs"  # list: its runs in order, after those that are in the archive
     backlog = "conversation:%s:backlog"  # list: those that wait for their turn
-    grants = "grants:%s"  # hash, for a conversation or a lone root: principal and key → who granted it
+    grants = "grants:%s"  # hash, for a conversation, a routine or a lone root: principal and key → who granted it
 
     # Time. A timer is a run that was created for later: a chat's reminder, or a conversation's wake trigger.
     timers = "appointments:%s"  # sorted set: run → when it starts
     zones = "zones"  # hash that lasts: principal → time zone
     schedules = "schedules"  # set of names
     schedule = "schedule:%s"  # hash, until it is unscheduled: its definition, its queue, its next time
+    routines = "routines:%s"  # set: the names of the schedules that a principal has made from a chat
     history = "workflow:%s:history"  # list, kept 400 days: the latest times, each with its run or why it had none
 
     # Indexes. What expires leaves them.
@@ -50,6 +51,7 @@ class Key(Enum):
     finished = "finished"  # sorted set: what has finished → since when, for the move to the archive
     recent_conversations = "recent-conversations"  # sorted set: conversation → when a turn of it last began or ended
     approvals = "approvals"  # sorted set: pending approval → when it expires
+    approval_reminders = "approval-reminders"  # sorted set: a chat's pending approval → when its approvers are reminded
     granted = "granted"  # set: the scopes that have grants
     # A worker of format 1 writes these two, and the janitor takes over what is in them.
     expiring = "expiring"  # sorted set: finished run → when its keys expire
@@ -94,7 +96,7 @@ class Key(Enum):
     mcp_login = "login:%s"  # string, kept a year from its last refresh: an MCP server's OAuth tokens, encrypted
     mcp_refresh = "refreshing:%s"  # string, kept a minute: the lock of the worker that refreshes those
 
-    # Memory. A scope is an agent's, or a chat's. It lasts until its notes are deleted.
+    # Memory. A scope is what an agent knows of one principal or channel. It lasts until its notes are deleted.
     memory = "memory:%s"  # hash: name → note
     memory_edits = "memory-edits:%s"  # sorted set, kept 30 days: the latest edits, so that a repeat changes nothing
     memories = "memories"  # set of scopes
@@ -110,6 +112,7 @@ class Key(Enum):
     letters = "mail:%s:letters:%s"  # sorted set: a lane's letters, by when they are due
     lane = "mail:%s:lane:%s"  # hash: the token of its holder, when it is free again, its failures
     notes = "mail:%s:notes:%s"  # string: how far a bridge has got with the letters on one subject
+    file = "mail:%s:file:%s"  # hash: the pieces of the file that a letter carries, by number
     seen = "mail:%s:seen:%s"  # set that expires: what has been counted under a name
     remembered = "mail:%s:value:%s"  # string, kept 400 days from its last use
     lock = "mail:%s:lock:%s"  # string that expires: the token of the one bridge that may do something

@@ -27,7 +27,7 @@ async def delete_letters(db: Database, service: str, lane: str, is_doomed: Calla
         cursor, found = await db.ask(lambda redis: redis.zscan(key, cursor or 0, count=AT_ONCE))  # noqa: B023
         for stored, _ in found:
             if is_doomed(letter := json.loads(stored.partition(b"|")[2])):
-                await db.write("DEL", db.key(Key.notes, service, letter["subject"]))
+                await db.write("DEL", *(db.key(kind, service, letter["subject"]) for kind in (Key.notes, Key.file)))
                 deleted += await db.write("ZREM", key, stored)
     return deleted
 
@@ -80,7 +80,9 @@ async def delete_memories(db: Database, principal: str, own_chats: Collection[Pa
 
 
 async def delete_accounts(db: Database, principal: str) -> None:
-    """Delete a principal's time zone, allowance and daily spend. The fleet's totals have no name on them, and stay."""
+    """Delete a principal's name, time zone, allowance and daily spend. The fleet's totals name no one, and stay."""
+    service, _, user = principal.partition(":")
+    await db.write("DEL", db.key(Key.remembered, service, f"name:{user}"))
     await db.write("HDEL", db.key(Key.zones), principal)
     await db.write("DEL", db.key(Key.allowance, principal))
     today = await server.now_ms(db) // DAY_MS

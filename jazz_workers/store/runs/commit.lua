@@ -64,8 +64,9 @@ function effects.doing(op) report_progress(run, op.what) end
 function effects.leave(op) leave_place(id, id .. '/' .. op.step) end
 
 function effects.say(op)
-  if run.parent_id then return end
-  write_to_chat(run, { kind = 'text', subject = args.id, last = true, data = { text = op.text } })
+  if run.parent_id or (op.is_aside and (run.wakes or not is_watched(run))) then return end
+  local data = { text = op.text, fromModel = true, isAside = op.is_aside }
+  write_to_chat(run, { kind = 'text', subject = args.id, last = true, data = data })
 end
 
 function effects.take_signal(op)

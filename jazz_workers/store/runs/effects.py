@@ -9,9 +9,11 @@ from typing import Any
 
 from jazz_workers.config.jazz_toml import ConfigFile
 from jazz_workers.core.billing.money import Spend
+from jazz_workers.core.chats import is_no_reply, origin_of
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import code_needed_by, needs_folder
+from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import title_of
 from jazz_workers.store.billing.ledger import amounts_of
 from jazz_workers.store.runs.header import in_short_pieces
@@ -25,12 +27,12 @@ _CLEARED_ON_RESUME = ["deaths", "error", "error_code", "refused_since", "stoppin
 
 def run_fields(created: e.Created) -> dict[str, str | int]:
     """Return the fields of a run's hash: what scripts and lists must know of it without reading its journal."""
-    copied = {"root_id", "parent_id", "conversation_id", "principal", "workspace", "name", "deliver"}
+    copied = {"root_id", "parent_id", "conversation_id", "principal", "workspace", "name", "deliver", "routine"}
     fields: dict[str, Any] = created.model_dump(include=copied, exclude_none=True) | {
         "format": created.format,
         "queue": created.agent.queue,
         "agent": created.agent.name,
-        "title": title_of(created.prompt),
+        "title": title_of(created.prompt.partition("\n\n[")[0] if origin_of(created) else created.prompt),
         "ancestors": " ".join(created.ancestors),
         "approvers": json.dumps(created.approvers),
         **_budget_fields(created.limits),
@@ -39,6 +41,8 @@ def run_fields(created: e.Created) -> dict[str, str | int]:
         fields |= {"metadata": json.dumps(created.metadata), "labels": json.dumps(as_labels(created.metadata))}
     if needs := code_needed_by(created.agent):
         fields["needs"] = json.dumps(needs)
+    if created.wakes and created.format > 1:
+        fields["wakes"] = created.wakes
     if created.agent.is_flow:
         fields["is_flow"] = 1
     if not needs_folder(created):
@@ -53,6 +57,8 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
             yield from ({"op": "measure"}, _settle(entry.spend), _set(iterations=entry.iteration))
             if entry.bytes_per_token:
                 yield {"op": "calibrate", "model": entry.spend.model, "bytes_per_token": entry.bytes_per_token}
+            if entry.calls and entry.text.strip() and not (entry.is_withheld or is_no_reply(entry.text)):
+                yield {"op": "say", "text": entry.text, "is_aside": True}
         case e.Summarized():
             yield from ({"op": "measure"}, _settle(entry.spend))
         case e.ModelStarted():
@@ -65,6 +71,8 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
         case e.ModelFailed():
             if entry.pause:
                 yield {"op": "pause", "model": entry.pause[0], "ms": entry.pause[1]}
+            if entry.retry_in_ms is not None:
+                yield _doing(run_name, "the model's provider gave no answer, so I will try again shortly")
             yield from ({"op": "measure", "error": entry.code}, _settle(entry.spend))
         case e.ToolFinished():
             yield {"op": "keep_permit" if entry.abandoned else "leave", "step": entry.call_id}
@@ -83,8 +91,10 @@ def effects_of(entry: e.Entry, children: Mapping[str, e.Created], run_name: str 
         case e.Restarted():
             yield {"op": "clear", "names": ["items", "items_ended"]}
         case e.ToolPaused():
+            if entry.is_sleep:
+                yield _doing(run_name, f"pausing for {format_duration(entry.for_ms)}")
             yield {"op": "leave", "step": entry.call_id}
-        case e.InterimAnswer():
+        case e.InterimAnswer() if not is_no_reply(entry.text):
             yield {"op": "say", "text": entry.text}
         case e.ApprovalAsked():
             yield from (_ask(entry), {"op": "leave", "step": entry.call_id})

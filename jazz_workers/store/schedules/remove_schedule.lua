@@ -1,7 +1,12 @@
 #!lua flags=allow-oom
--- Remove a schedule. Its history stays.
+-- Remove a schedule. A workflow's history stays, and a routine leaves nothing behind.
 
-local queue = redis.call('HGET', key('schedule', args.name), 'queue')
+local queue, owner = unpack(redis.call('HMGET', key('schedule', args.name), 'queue', 'owner'))
+if owner then
+  redis.call('SREM', key('routines', owner), args.name)
+  redis.call('SREM', key('granted'), args.name)
+  redis.call('DEL', key('grants', args.name), key('history', args.name))
+end
 if queue then redis.call('ZREM', key('due', queue), 'schedule:' .. args.name) end
 redis.call('DEL', key('schedule', args.name))
 redis.call('SREM', key('schedules'), args.name)

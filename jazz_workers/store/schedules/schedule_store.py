@@ -36,6 +36,7 @@ class Schedules:
                 definition=schedule.model_dump_json(exclude_none=True),
                 timing=f"{schedule.rule} {schedule.timezone}",
                 queue=schedule.run.agent.queue,
+                owner=schedule.run.principal if schedule.run.routine else None,
                 next_at=next(times_after(schedule.rule, schedule.timezone, await server.now_ms(self._db))),
             )
         )

@@ -15,6 +15,7 @@ class PutSchedule(Script[PutReply], file="schedules/put_schedule.lua"):
     definition: str
     timing: str  # its rule and its time zone
     queue: str
+    owner: str | None  # of a routine
     next_at: int
 
 

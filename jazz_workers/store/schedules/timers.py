@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.api_models import Reminder
+from jazz_workers.core.chats import WAKE_NOTICE, channel_of, origin_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.labels import count
 from jazz_workers.core.schedule.durations import format_duration
@@ -23,7 +24,7 @@ MAX_REMINDER_CHARS = 2000
 
 
 class Timers:
-    """The reminders, wake triggers and time zone of one principal."""
+    """The reminders and wake triggers of one principal, and the time zone of that person."""
 
     def __init__(self, db: Database, runs: Runs, journals: JournalStore, settings: Settings, principal: str) -> None:
         self._db = db
@@ -33,12 +34,13 @@ class Timers:
         self._runs = runs
 
     async def zone(self) -> ZoneInfo:
-        name = await self._db.ask(lambda redis: redis.hget(self._db.key(Key.zones), self._principal))
-        return ZoneInfo(name.decode() if name else self._settings.timezone)
+        names = await self._db.read("HMGET", self._db.key(Key.zones), *self._settings.principals_of(self._principal))
+        return ZoneInfo(next((name.decode() for name in names if name), self._settings.timezone))
 
     async def set_zone(self, name: str) -> None:
         zone = find_zone(name)
-        await self._db.ask(lambda redis: redis.hset(self._db.key(Key.zones), self._principal, zone.key))
+        for principal in self._settings.principals_of(self._principal):
+            await self._db.write("HSET", self._db.key(Key.zones), principal, zone.key)
 
     async def now(self) -> datetime:
         """Return the time on Redis's clock in the principal's zone, rounded up to a second."""
@@ -46,74 +48,95 @@ class Timers:
         return datetime.fromtimestamp(seconds, await self.zone())
 
     async def remind(self, at: datetime, text: str, chat: str, queue: str, key: str | None) -> Reminder:
-        if not 0 < len(text.strip()) <= MAX_REMINDER_CHARS:
-            raise InputError(f"a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters, after its time")
-        run_id = new_run_id()
-        agent = e.Agent(name="reminder", instructions="", queue=queue)
-        created = e.Created(
-            run_id=run_id,
-            root_id=run_id,
-            principal=self._principal,
-            prompt=text.strip(),
-            agent=agent,
-            workspace="/",
-            deliver=chat,
-            run_kind="reminder",
-            format=e.FORMAT,
-        )
+        created = reminder_run(self._principal, text, chat, queue)
         limit = self._settings.file.time.max_reminders
         too_many = f"you already have {count(limit, 'reminder')} in this chat, which is the limit: cancel one first"
         return await self._create(created, at, Timer(_to_ms(at), self._in_chat(chat), limit, too_many), key)
 
+    async def check_wake(self, at: datetime, setter: e.Created) -> None:
+        """Raise now what `wake` would raise, as far as that can be known."""
+        await self._check_ahead(at)
+        if setter.wakes >= self._settings.file.time.max_wakes_in_a_row:
+            raise InputError(f"{setter.wakes} wake triggers in a row are the limit; the user must write first")
+        timer = self._wake_timer(at, setter)
+        if len(await self._runs.timers(timer.group)) >= timer.max_in_group:
+            raise InputError(timer.too_many)
+
     async def wake(self, at: datetime, prompt: str, setter: e.Created, key: str) -> Reminder:
         """Set a wake trigger. Its run has the agent, policy, limits and approvers of the run that sets it."""
         run_id = new_run_id()
-        bounds = self._settings.file.time
-        if setter.wakes >= bounds.max_wakes_in_a_row:
-            raise InputError(f"{setter.wakes} wake triggers in a row are the limit; the user must write first")
-        own = {"run_id": run_id, "root_id": run_id, "prompt": prompt, "wakes": setter.wakes + 1}
+        own = {"run_id": run_id, "root_id": run_id, "prompt": WAKE_NOTICE + prompt, "wakes": setter.wakes + 1}
         created = setter.model_copy(update=own | {"images": (), "stream": False, "traceparent": None})
-        limit = bounds.max_wake_triggers
-        too_many = f"this conversation has {count(limit, 'wake trigger')}, which is the limit: cancel one first"
-        return await self._create(
-            created, at, Timer(_to_ms(at), wake_group(str(setter.conversation_id)), limit, too_many), key
-        )
+        return await self._create(created, at, self._wake_timer(at, setter), key)
 
-    async def reminders(self, chat: str) -> list[Reminder]:
-        # A colon may stand in a chat and in a principal, so two pairs of them can have one group.
-        return [each for each in await self._list(self._in_chat(chat)) if each.principal == self._principal]
+    async def reminders(self, chat: str, *, whole_channel: bool = False) -> list[Reminder]:
+        """With `whole_channel`, those of the chat's other topics or threads are listed too."""
+        of_format_1 = f"reminder:{chat}:{self._principal}"
+        return await self._list({self._in_chat(chat), of_format_1}, None if whole_channel else chat)
 
-    async def wake_triggers(self, conversation: str) -> list[Reminder]:
-        return [each for each in await self._list(wake_group(conversation)) if each.principal == self._principal]
+    async def wake_triggers(self, conversation: str, chat: str | None) -> list[Reminder]:
+        """List those of a conversation, and those that any other conversation of its channel has set."""
+        return await self._list(wake_groups(conversation, chat))
 
     async def cancel(self, run_id: str) -> None:
         """Cancel a timer in this principal's name. The caller checks that it is one of theirs."""
         await cancellation.cancel(self._runs, self._journals, run_id, self._principal)
 
     def _in_chat(self, chat: str) -> str:
-        return f"reminder:{chat}:{self._principal}"
+        return f"reminder:{channel_of(chat) or chat}:{self._principal}"
+
+    def _wake_timer(self, at: datetime, setter: e.Created) -> Timer:
+        """A chat's wake triggers are grouped by its channel, where they can be found after /new too."""
+        origin = origin_of(setter)
+        limit = self._settings.file.time.max_wake_triggers
+        place = "chat" if origin else "conversation"
+        too_many = f"this {place} has {count(limit, 'wake trigger')}, which is the limit: cancel one first"
+        return Timer(_to_ms(at), f"wake:{origin or setter.conversation_id}", limit, too_many)
+
+    async def _check_ahead(self, at: datetime) -> None:
+        max_ahead_ms = self._settings.file.time.max_ahead_ms
+        if _to_ms(at) - await server.now_ms(self._db) > max_ahead_ms:
+            raise InputError(f"{in_words(at)} is more than {format_duration(max_ahead_ms)} ahead")
 
     async def _create(self, created: e.Created, at: datetime, timer: Timer, key: str | None) -> Reminder:
-        max_ahead_ms = self._settings.file.time.max_ahead_ms
-        if timer.at_ms - await server.now_ms(self._db) > max_ahead_ms:
-            raise InputError(f"{in_words(at)} is more than {format_duration(max_ahead_ms)} ahead")
+        await self._check_ahead(at)
         run_id = await self._journals.create(created, Arrival(created.agent.queue, urgent=True, key=key, timer=timer))
         # If this call is a repeat, `30m` means a later time by now. The first call's time is the one that holds.
         starts_ms = (await self._runs.header(run_id)).number("starts_at") or timer.at_ms
         return _reminder(run_id, created, datetime.fromtimestamp(starts_ms / 1000, at.tzinfo))
 
-    async def _list(self, group: str) -> list[Reminder]:
+    async def _list(self, groups: set[str], only_chat: str | None = None) -> list[Reminder]:
         zone = await self.zone()
         found = []
-        for header in await self._runs.timers(group):
+        for header in [header for group in groups for header in await self._runs.timers(group)]:
             if (at_ms := header.number("starts_at")) and not header.is_newer:
                 created = (await self._journals.load(header.run_id, 1)).state.created
-                found.append(_reminder(header.run_id, created, datetime.fromtimestamp(at_ms / 1000, zone)))
-        return found
+                # A group may be shared: a channel's wake triggers, or two pairs of a chat and a principal with colons.
+                if created.principal == self._principal and only_chat in (None, created.deliver):
+                    found.append(_reminder(header.run_id, created, datetime.fromtimestamp(at_ms / 1000, zone)))
+        return sorted(found, key=lambda reminder: reminder.at)
 
 
-def wake_group(conversation: str) -> str:
-    return f"wake:{conversation}"
+def reminder_run(principal: str, text: str, chat: str, queue: str) -> e.Created:
+    if not 0 < len(text.strip()) <= MAX_REMINDER_CHARS:
+        raise InputError(f"a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters, after its time")
+    run_id = new_run_id()
+    return e.Created(
+        run_id=run_id,
+        root_id=run_id,
+        principal=principal,
+        prompt=text.strip(),
+        agent=e.Agent(name="reminder", instructions="", queue=queue),
+        workspace="/",
+        deliver=chat,
+        run_kind="reminder",
+        format=e.FORMAT,
+    )
+
+
+def wake_groups(conversation: str, chat: str | None) -> set[str]:
+    """Return the groups in which a conversation's wake triggers may be."""
+    return {f"wake:{conversation}", f"wake:{channel_of(chat) or conversation}"}
 
 
 def _to_ms(at: datetime) -> int:
@@ -121,4 +144,5 @@ def _to_ms(at: datetime) -> int:
 
 
 def _reminder(run_id: str, created: e.Created, at: datetime) -> Reminder:
-    return Reminder(run_id=run_id, text=created.prompt, at=at, when=in_words(at), principal=created.principal)
+    text = created.prompt.removeprefix(WAKE_NOTICE)
+    return Reminder(run_id=run_id, text=text, at=at, when=in_words(at), principal=created.principal)

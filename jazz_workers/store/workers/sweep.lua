@@ -87,6 +87,7 @@ for _, queue in ipairs(args.queues) do
   for_each_due(key('due', queue), args.batch, function(id) start_due(id, queue) end)
 end
 for_each_due(key('approvals'), args.batch, function(approval) close_approval(approval, 'expired', 'fleet') end)
+for_each_due(key('approval_reminders'), args.batch, remind_of_approval)
 try(key('offers'), pull_back, key('offers'), now + SET_ASIDE_MS)
 for_each_due(key('offers'), args.batch, withdraw_offer)
 return reply('ok', { schedules = schedules, errors = errors, has_more = has_more, was_needed = was_needed })

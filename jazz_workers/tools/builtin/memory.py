@@ -1,12 +1,13 @@
 """The tools with which an agent keeps notes between conversations. Only an agent that opts in has them."""
 
-from pathlib import Path
+from typing import Any
 
 from jazz_workers.config.settings import Settings
-from jazz_workers.core.journal.entries import OPERATOR, Agent, Created
+from jazz_workers.core.journal.entries import Agent
+from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.core.text import excerpt, suggestion
 from jazz_workers.errors import InputError, ToolError
-from jazz_workers.store.memory.memory_store import Action, note_name, owner_name
+from jazz_workers.store.memory.memory_store import Action, note_name
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
 
@@ -15,17 +16,6 @@ PROMPT = "You have a memory that outlasts this conversation. Look at it with vie
 
 def _has_memory(settings: Settings, agent: Agent) -> bool:
     return agent.memory or bool({"view_memory", "manage_memory"} & {name.lower() for name in agent.tools or ()})
-
-
-def scope_of(created: Created, settings: Settings) -> str:
-    """Return the name of a run's memory. Each chat and each principal has its own, so notes never reach a stranger."""
-    workspace = Path(created.workspace)
-    name = created.agent.name
-    if settings.is_chat_workspace(workspace):
-        return f"{name}@{workspace.parent.name}/{workspace.name}"
-    if created.principal == OPERATOR or created.agent.tier == "private":
-        return name
-    return f"{name}@{owner_name(created.principal)}"
 
 
 @builtin(is_offered=_has_memory)
@@ -40,13 +30,18 @@ async def view_memory(ctx: BuiltinContext, name: str | None = None) -> str:
     return notes[wanted]
 
 
-@builtin("low-risk", repeatable=True, is_offered=_has_memory)
+def _propose_edit(given: dict[str, Any], ctx: BuiltinContext) -> Proposal:
+    note_name(given["name"])
+    if given["action"] == "replace" and not given["old_text"]:
+        raise ToolError("replace needs old_text")
+    if given["action"] in ("create", "append") and not given["text"].strip():
+        raise ToolError(f"{given['action']} needs text")
+    return Proposal(risk="low-risk", grants=("manage_memory",))
+
+
+@builtin("low-risk", repeatable=True, is_offered=_has_memory, propose=_propose_edit)
 async def manage_memory(ctx: BuiltinContext, action: Action, name: str, text: str = "", old_text: str = "") -> str:
     """Keep what will matter in later conversations, in short named notes. `replace` puts text in place of old_text."""
-    if action == "replace" and not old_text:
-        raise ToolError("replace needs old_text")
-    if action in ("create", "append") and not text.strip():
-        raise ToolError(f"{action} needs text")
     try:
         await ctx.memory.edit(ctx.idempotency_key, action, name, text, old_text)
     except InputError as error:

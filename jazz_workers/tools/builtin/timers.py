@@ -1,15 +1,19 @@
 """The tools for timers. A reminder sends a text to a chat later, and a wake trigger starts the agent again."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from jazz_workers.core.api_models import Reminder
+from jazz_workers.core.run.approval_policy import Proposal
+from jazz_workers.core.schedule.cron import check_rule
+from jazz_workers.core.schedule.recurrence import split_rule
 from jazz_workers.core.schedule.time_parsing import parse_moment
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
-from jazz_workers.store.schedules.timers import MAX_REMINDER_CHARS
+from jazz_workers.store.schedules.timers import MAX_REMINDER_CHARS, reminder_run
+from jazz_workers.tools.builtin.routines import routine_chat
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
 
@@ -20,48 +24,63 @@ When = Annotated[str, Field(max_length=100, description="30m, 18:00, 6pm, tomorr
 async def add_reminder(
     ctx: BuiltinContext, when: When, text: Annotated[str, Field(max_length=MAX_REMINDER_CHARS)]
 ) -> str:
-    """Have a text sent to this chat later. `when` is in the user's time zone; tell them the time that comes back."""
+    """Have a text sent to this chat later, or again and again, as with `every weekday 8:00`.
+
+    `when` is in the user's time zone; tell them the time that comes back.
+    """
     chat = _chat(ctx)
-    at = parse_moment(when, await ctx.timers.now())
-    made = await ctx.timers.remind(at, text, chat, ctx.created.agent.queue, ctx.idempotency_key)
+    queue = ctx.created.agent.queue
+    if split_rule(when):
+        run = reminder_run(ctx.principal, text, routine_chat(ctx), queue)
+        routine = await ctx.routines.add(check_rule(when), await ctx.timers.zone(), text, run, ctx.idempotency_key)
+        return f"Set for {routine.when}, first on {routine.next}. Its id is {routine.id}; cancel_routine ends it."
+    made = await ctx.timers.remind(parse_moment(when, await ctx.timers.now()), text, chat, queue, ctx.idempotency_key)
     return f"Set for {made.when}. Its id is {made.run_id}."
 
 
 @builtin(deferred=True)
 async def list_reminders(ctx: BuiltinContext) -> str:
-    """List the user's reminders in this chat."""
-    return _listing(await ctx.timers.reminders(_chat(ctx)))
+    """List the user's reminders in this chat. list_routines has those that recur."""
+    return _listing(await ctx.timers.reminders(_chat(ctx), whole_channel=True))
 
 
 @builtin(deferred=True)
 async def cancel_reminder(ctx: BuiltinContext, id: str) -> str:
     """Cancel a reminder."""
-    return await _cancel(ctx, id, await ctx.timers.reminders(_chat(ctx)))
+    return await _cancel(ctx, id, await ctx.timers.reminders(_chat(ctx), whole_channel=True))
 
 
-@builtin("low-risk", repeatable=True, deferred=True)
+async def _propose_wake(given: dict[str, Any], ctx: BuiltinContext) -> Proposal:
+    _conversation(ctx)  # It raises if this run may not have wake triggers.
+    await ctx.timers.check_wake(parse_moment(given["when"], await ctx.timers.now()), ctx.created)
+    return Proposal(risk="low-risk", grants=("add_wake_trigger",))
+
+
+@builtin("low-risk", repeatable=True, deferred=True, propose=_propose_wake)
 async def add_wake_trigger(
     ctx: BuiltinContext, when: When, prompt: Annotated[str, Field(pattern=r"\S", max_length=20_000)]
 ) -> str:
     """Be started again later in this conversation, with a prompt that you write now."""
-    _conversation(ctx)  # It raises if this run may not have wake triggers.
     at = parse_moment(when, await ctx.timers.now())
-    message = f"[A wake trigger that you set, not a message from the user.]\n{prompt}"
     setter = ctx.created.model_copy(update={"limits": ctx.progress.limits(), "compact": False})
-    made = await ctx.timers.wake(at, message, setter, ctx.idempotency_key)
+    made = await ctx.timers.wake(at, prompt, setter, ctx.idempotency_key)
     return f"Set for {made.when}. Its id is {made.run_id}."
 
 
 @builtin(deferred=True)
 async def list_wake_triggers(ctx: BuiltinContext) -> str:
-    """List this conversation's wake triggers."""
-    return _listing(await ctx.timers.wake_triggers(_conversation(ctx)))
+    """List the wake triggers of this conversation or chat."""
+    return _listing(await _wake_triggers(ctx))
 
 
 @builtin(deferred=True)
 async def cancel_wake_trigger(ctx: BuiltinContext, id: str) -> str:
     """Cancel a wake trigger."""
-    return await _cancel(ctx, id, await ctx.timers.wake_triggers(_conversation(ctx)))
+    return await _cancel(ctx, id, await _wake_triggers(ctx))
+
+
+async def _wake_triggers(ctx: BuiltinContext) -> list[Reminder]:
+    return await ctx.timers.wake_triggers(_conversation(ctx), ctx.created.deliver)
 
 
 def _chat(ctx: BuiltinContext) -> str:

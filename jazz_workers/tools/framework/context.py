@@ -5,7 +5,7 @@ principal, and the interfaces below, which `runtime/tool_context.py` implements.
 of them lets a tool change the run's state. A tool that runs in a thread may use only the members marked thread-safe.
 """
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -14,8 +14,10 @@ from jazz_workers.config.settings import Settings
 from jazz_workers.core.api_models import ContextUse, RunSummary
 from jazz_workers.core.journal import entries as e
 from jazz_workers.judge.client import Judge
-from jazz_workers.store.memory.memory_store import Memory
+from jazz_workers.store.mailbox.files import OutgoingFile
+from jazz_workers.store.memory.linked_memory import LinkedMemory
 from jazz_workers.store.peers.peer_store import Peers
+from jazz_workers.store.schedules.routines import Routines
 from jazz_workers.store.schedules.timers import Timers
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.tool_context import ToolContext
@@ -35,6 +37,12 @@ class RunProgress(Protocol):
 
     def has_unread_message(self) -> bool:
         """Return whether the user has sent a message that the model has not seen yet."""
+
+    def user_messages(self) -> Iterator[str]:
+        """Yield what people have written in the run and its conversation, as far back as that is held."""
+
+    def has_price(self) -> bool:
+        """Return whether the run's model has a price, without which it cannot have a budget in dollars."""
 
     def context_use(self) -> ContextUse | None:
         """Work out what fills the model's context. This walks the run's history."""
@@ -106,8 +114,11 @@ class BuiltinContext(ToolContext):
     commands: Mapping[str, "Process"]
     keep_command: Callable[["Process"], None]
 
-    memory: Memory
+    memory: LinkedMemory
     timers: Timers
+    routines: Routines
+    #: Puts a file in the outbox of the run's chat, once for each key.
+    send_file: Callable[[str, OutgoingFile], Awaitable[None]]
     peers: Peers
     judge: Judge
     #: Adds advice to the run's journal, by way of its inbox.

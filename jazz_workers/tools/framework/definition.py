@@ -38,9 +38,10 @@ class Tool(Generic[P, R]):
     #: Set for a built-in file tool or command. Its calls see the writes and commands before them in a reply.
     workspace_use: WorkspaceUse | None = None
     #: Works out one call's risk from its arguments and context, with no effect. By default a call has the tool's risk.
-    propose: Callable[[dict[str, Any], Any], Proposal] | None = None
+    #: It raises for a call that cannot work, so that no one is asked about that.
+    propose: Callable[[dict[str, Any], Any], Proposal | Awaitable[Proposal]] | None = None
     #: Returns what a person is shown when asked to approve a call. By default they are shown the arguments.
-    preview: Callable[[dict[str, Any], Any], str] | None = None
+    preview: Callable[[dict[str, Any], Any], str | Awaitable[str]] | None = None
     #: The function only returns a description of what to wait for. The run then waits without holding a worker.
     parks: bool = False
     #: It is listed in the prompt, and its schema is sent only once `search_tools` has loaded it.
@@ -48,6 +49,8 @@ class Tool(Generic[P, R]):
     source: str = ""  # the MCP server that it comes from
     #: Decides whether an agent can have the tool at all. For instance, `web_search` needs a search provider.
     is_offered: Callable[["Settings", Agent], bool] | None = None
+    #: It is of use only in a run that is delivered to Telegram or Slack. Others get it only if their agent names it.
+    needs_chat: bool = False
     # The functions that `@tool` was given. With `risk_of`, `risk` is the highest that a call can have.
     risk_of: NamedArguments | None = None
     preview_of: NamedArguments | None = None

@@ -38,6 +38,8 @@ BUILT_IN_MODULES = (
     "sleep",
     "signals",
     "timers",
+    "routines",
+    "send_file",
     "jobs",
     "peers.ask_peer",
     "judge.triage",

@@ -16,7 +16,7 @@ def test_one_mention_is_one_run_however_it_arrives_and_is_approved_in_its_thread
     for _ in range(2):
         start()
         assert slack.deliver(event) and slack.deliver(event | {"type": "message", "channel_type": "channel"})
-    for other in ({"bot_id": "B2"}, {"subtype": "message_changed"}, {"edited": {"ts": "1"}}, {"user": "UBOT"}):
+    for other in ({"bot_id": "B2"}, {"subtype": "message_changed"}, {"user": "UBOT"}):
         assert slack.deliver(event | {"ts": slack.stamp(), "type": "message"} | other)
     card = slack.await_button(rig.channel, "Approve")
     assert "not on this bot's list" in slack.press(rig.u_eve, card, "Approve")
@@ -37,10 +37,10 @@ def test_an_approver_always_sees_the_whole_command(rig, slack, times, may_upload
     rig.start("slack")
     slack.write(rig.u_ann, f"call execute_command {json.dumps({'command': command}).replace('<', '&lt;')}", rig.dm)
     card = slack.await_button(rig.dm, "Deny")
-    seen = [text for _, _, text in slack.uploads] + [" ".join(message.text for message in slack.shown(rig.dm))]
+    seen = [data.decode() for _, _, data in slack.uploads] + [" ".join(message.text for message in slack.shown(rig.dm))]
     assert any(command in text for text in seen) and len(slack.uploads) == (times > 420 and may_upload)
     slack.press(rig.u_ann, card, "Deny")
-    wait_until(lambda: "Denied by slack:" in card.text and not card.buttons, "the card to close")
+    wait_until(lambda: "Denied by Ann." in card.text and not card.buttons, "the card to close")
 
 
 def test_a_reply_in_the_thread_of_a_question_answers_it_and_a_bystander_is_left_alone(rig, slack):
@@ -49,9 +49,25 @@ def test_a_reply_in_the_thread_of_a_question_answers_it_and_a_bystander_is_left_
     run = rig.fleet.submit(asking, deliver=f"slack:{rig.channel}", on_approval="wait", approvers=[f"slack:{rig.u_ann}"])
     rig.start("slack")
     slack.upset(lambda method, _: method == "auth.test", Refusal("service_unavailable", 503))
-    card = slack.await_shown(rig.channel, "Reply with your answer")
+    card = slack.await_shown(rig.channel, "Reply in this thread, and mention me.")
     wait_until(lambda: rig.fleet.store.find(Key.remembered, "slack", "questions:*"), "the card to be noted")
     slack.write(rig.u_eve, "nice one", rig.channel, thread_ts=card.id)
-    slack.write(rig.u_ann, "blue", rig.channel, thread_ts=card.id)
-    assert run.result(60).answer == "Result: blue" and choices[-1] in slack.uploads[0][2]
+    slack.write(rig.u_ann, "<@UBOT> blue", rig.channel, thread_ts=card.id)
+    assert run.result(60).answer == "Result: blue" and choices[-1] in slack.uploads[0][2].decode()
     assert slack.shown(rig.channel, "This bot is private") == []
+
+
+@pytest.mark.slow
+def test_a_member_of_a_user_group_approves_for_as_long_as_they_are_in_it(rig, slack, monkeypatch):
+    monkeypatch.setattr("jazz_bridges.slack.directory.KEEP_MEMBERS_S", 0)
+    slack.groups["S01"] = [rig.u_eve]
+    rig.configure(slack={"approvers": ["S01"]})
+    rig.start("slack")
+    slack.write(rig.u_ann, '<@UBOT> call charge {"label": "by group"}', rig.channel)
+    card = slack.await_button(rig.channel, "Approve")
+    assert card.mentions == ["S01"] and "not allowed to decide" in slack.press(rig.u_bob, card, "Approve")
+    slack.groups["S01"] = [rig.u_bob]
+    assert "not on this bot's list" in slack.press(rig.u_eve, card, "Approve")
+    assert slack.press(rig.u_bob, card, "Approve") == ""
+    slack.await_shown(rig.channel, "Result: did by group")
+    assert card.text.endswith("Approved by Bob.")

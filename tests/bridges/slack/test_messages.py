@@ -2,7 +2,10 @@
 
 import pytest
 
+from jazz_workers.testing import call, wait_until
+
 from support.chats import Refusal
+from support.scripts import use
 
 
 def test_each_thread_is_a_conversation_in_which_replies_and_commands_work(rig, slack):
@@ -16,7 +19,7 @@ def test_each_thread_is_a_conversation_in_which_replies_and_commands_work(rig, s
         ("!cost", "This conversation: $0.00"),
         ("<@UBOT> /help", "!new: Begin"),
     ):
-        slack.write(rig.u_bob, said, rig.channel, thread_ts=thread)
+        slack.write(rig.u_ann, said, rig.channel, thread_ts=thread)
         assert slack.await_shown(rig.channel, reply).thread == thread
     slack.write(rig.u_ann, "<@UBOT> say apart", rig.channel)
     slack.await_shown(rig.channel, "apart")
@@ -62,3 +65,41 @@ def test_an_outage_and_a_rate_limit_only_delay_an_answer(rig, slack):
     slack.await_shown(rig.dm, "through")
     first, second, _ = (at for method, _, at in slack.calls if method == "chat.postMessage")
     assert second - first >= 1
+
+
+@pytest.mark.slow
+def test_a_passing_refusal_only_delays_a_file_and_its_caption(rig, slack):
+    for code in ("rate_limited", "org_login_required"):
+        slack.upset(lambda method, _: method == "chat.postMessage", Refusal(code, 403))
+    rig.model.script = [
+        use(call("write_file", path="a.txt", content="x"), call("send_file", path="a.txt", caption="Here"))
+    ]
+    rig.model.script.append("Sent.")
+    rig.start("slack")
+    slack.write(rig.u_ann, "go", rig.dm)
+    rig.await_delivery(rig.u_ann)
+    assert [shown.text for shown in slack.shown(rig.dm)] == ["Here", "Sent."] and slack.uploads == [
+        (rig.dm, "a.txt", b"x")
+    ]
+
+
+@pytest.mark.slow
+def test_status_edits_wait_out_retry_after_and_hold_up_nothing(rig, slack):
+    def edits():
+        return sum(method == "chat.update" for method, *_ in slack.calls)
+
+    def step_is_shown(label):
+        rig.fleet.await_mark(label)
+        wait_until(lambda: not rig.fleet.store.letters(rig.dm, "slack"), "the status to be dealt with")
+        rig.fleet.release(label)
+
+    slack.upset(
+        lambda method, _: method == "chat.update", Refusal("ratelimited", 429, **{"Retry-After": "600"}), times=9
+    )
+    rig.model.script = [*(use(call("peek", label=label, hold=True)) for label in "abc"), "Seen."]
+    rig.start("slack")
+    slack.write(rig.u_ann, "go", rig.dm)
+    for label in "abc":
+        step_is_shown(label)
+    slack.await_shown(rig.dm, "Seen.")
+    assert edits() == 1

@@ -17,6 +17,6 @@ def test_a_users_rate_and_daily_budget(rig, tg):
     for minute in (600, 600, 600, 600, 660):
         tg.write(rig.ann, "/cost", date=minute)
     tg.write(rig.pauper, "say hello")
-    assert "daily budget" in tg.await_shown(rig.pauper, "I could not finish").text
+    assert "today's budget is used up" in tg.await_shown(rig.pauper, "I could not finish").text
     tg.await_shown(rig.ann, "This conversation", count=3)
     assert len(tg.shown(rig.ann, "more than 2 messages")) == 1 and len(tg.shown(rig.ann)) == 4

@@ -26,17 +26,15 @@ def test_any_answer_arrives_whole_and_inert(rig, tg, answer):
     shown = "".join(m.text for m in tg.shown(rig.ann))
     assert [shown.count(mark) for mark in "🐦<&@bi"] == [answer.count(mark) for mark in "🐦<&@bi"]
     assert all(m.raw["text"].startswith("<pre>") for m in tg.shown(rig.ann) if "```" in answer)
-    assert [text for _, _, text in tg.uploads] == ([answer] if len(tg.shown(rig.ann)) >= 4 else [])
+    assert [data.decode() for _, _, data in tg.uploads] == ([answer] if len(tg.shown(rig.ann)) >= 4 else [])
 
 
 def test_an_answer_with_a_refused_part_comes_as_a_file(rig, tg):
     rig.start("telegram")
     tg.upset(lambda method, fields: "second" in fields.get("text", ""), Refusal("Bad Request: ENTITIES_TOO_LONG"))
     tg.write(rig.ann, "say " + "first " * 600 + "\n\n" + "second " * 500)
-    tg.await_shown(
-        rig.ann, "refused the rest of my answer (Bad Request: ENTITIES_TOO_LONG). The whole answer is in the"
-    )
-    assert tg.uploads[0][2].count("second") == 500
+    tg.await_shown(rig.ann, "refused the rest of my answer: ENTITIES_TOO_LONG. The whole answer is in the")
+    assert tg.uploads[0][2].count(b"second") == 500
 
 
 def test_only_a_parse_error_brings_plain_text_and_a_block_is_final(rig, tg):
@@ -53,7 +51,7 @@ def test_only_a_parse_error_brings_plain_text_and_a_block_is_final(rig, tg):
 def meet_a_flood_wait(rig, tg, seconds):
     """Ann asks for an answer of three messages, and Telegram refuses the second. Returns the bridge."""
     rows = "\n".join(f"row {n} " * 400 for n in range(3))
-    rig.model.script = lambda request: rows if request.prompt == "rows" else "other"
+    rig.model.script = lambda request: rows if request.prompt.startswith("rows") else "other"
     bridge = rig.start("telegram")
     flood_wait = Refusal("Too Many Requests", 429, retry_after=seconds)
     tg.upset(lambda method, fields: "row 1" in fields.get("text", ""), flood_wait)

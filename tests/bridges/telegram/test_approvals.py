@@ -26,9 +26,9 @@ def test_talking_and_approving_are_separate_rights_checked_at_every_press(rig, t
     approve = card.buttons["Approve"]
     assert f"Your id is {rig.eve}" in tg.press(rig.eve, card, "Approve") and not rig.fleet.marks("rights")
     assert tg.press(rig.bob, card, "Approve") == ""
-    assert f"already approved by telegram:{rig.bob}" in tg.press(rig.bob, card, data=approve)
+    assert "already approved by Bob" in tg.press(rig.bob, card, data=approve)
     tg.await_shown(rig.group, "Result: did rights")
-    assert card.text.endswith(f"Approved by telegram:{rig.bob}.") and not card.buttons
+    assert card.text.endswith("Approved by Bob.") and not card.buttons
 
 
 def test_an_approver_gets_the_cards_of_another_persons_private_chat(rig, tg):
@@ -36,7 +36,7 @@ def test_an_approver_gets_the_cards_of_another_persons_private_chat(rig, tg):
     rig.start("telegram")
     tg.write(rig.ann, 'call charge {"label": "copied"}')
     copy, card = tg.await_button(rig.bob, "Approve"), tg.await_button(rig.ann, "Approve")
-    assert f"for telegram:{rig.ann}" in copy.text and tg.press(rig.bob, copy, "Approve") == ""
+    assert "For Ann, I want to use charge" in copy.text and tg.press(rig.bob, copy, "Approve") == ""
     tg.await_shown(rig.ann, "Result: did copied")
     assert not copy.buttons and not card.buttons and len(tg.shown(rig.bob)) == 1
 
@@ -49,7 +49,7 @@ def test_a_sub_agents_card_names_it_and_always_lasts_for_the_conversation(rig, t
     tg.write(rig.ann, f"call spawn_subagent {inner}")
     card = tg.await_button(rig.ann, "Always")
     assert (
-        f"{'n' * 80}, a sub-agent, wants to call execute_command" in card.text
+        f'The sub-agent "{"n" * 80}" wants to run this command' in card.text
         and "a_b_c https://x.example/_y_" in card.text
     )
     tg.press(rig.ann, card, "Always")
@@ -61,12 +61,16 @@ def test_a_sub_agents_card_names_it_and_always_lasts_for_the_conversation(rig, t
 def test_a_long_diff_comes_as_a_file_and_a_decision_elsewhere_closes_its_card(rig, tg):
     rig.start("telegram")
     content = "".join(f"line <{n}> \u202e\n" for n in range(1000))
-    tg.write(rig.ann, f"call write_file {json.dumps({'path': 'a.txt', 'content': content})}")
+    tg.write(rig.ann, f"call write_file {json.dumps({'path': 'AGENTS.md', 'content': content})}")
     card = tg.await_button(rig.ann, "Approve")
     [(_, name, diff)] = tg.uploads
-    assert name == "write_file.diff" and "+line <999> \\u202e" in diff and "The full text is above" in card.text
+    assert (
+        name == "write_file.diff" and "+line <999> \\u202e" in diff.decode() and "The full text is above" in card.text
+    )
     rig.fleet.client.deny(rig.fleet.pending()[0].id, "too long")
-    wait_until(lambda: card.text.endswith("Denied by operator: too long") and not card.buttons, "the card to close")
+    wait_until(
+        lambda: card.text.endswith("Denied by this bot's owner: too long") and not card.buttons, "the card to close"
+    )
     assert len(tg.uploads) == 1
 
 

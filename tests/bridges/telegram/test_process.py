@@ -29,7 +29,7 @@ def test_two_bridges_share_the_work_with_one_poller_and_the_other_takes_over(rig
     wait_until(lambda: [run for run in rig.runs_of(rig.ann) if run.delivery.status == "delivered"], "the delivery")
     first.stop()
     tg.deliver(message=message)
-    tg.deliver(message={"message_id": "of a shape to come"})
+    tg.deliver(message={"message_id": "of a shape to come"}, is_valid=False)
     tg.write(rig.ann, "say later")
     tg.await_shown(rig.ann, "later")
     assert [m.text for m in tg.shown(rig.ann)] == ["once", "later"]

@@ -2,6 +2,8 @@
 
 import itertools
 
+from jazz_workers.testing import Reply
+
 
 def test_a_status_with_a_stop_button_comes_first_and_the_answer_takes_its_place(rig, paced_tg):
     tg = paced_tg
@@ -35,4 +37,12 @@ def test_only_whoever_asked_can_stop_a_run(rig, tg):
 def test_a_failure_is_never_silent(rig, tg):
     rig.start("telegram")
     tg.write(rig.ann, "fail")
-    assert tg.await_shown(rig.ann, "I could not finish").text.endswith("[model_auth]")
+    notice = tg.await_shown(rig.ann, "I could not finish").text
+    assert "key for the model's provider is missing or refused. Tell this bot's owner" in notice
+
+
+def test_the_status_is_silent_and_says_when_the_provider_is_down(rig, tg):
+    rig.model.script = lambda _: Reply("overloaded", status=503, headers={"Retry-After": "60"})
+    rig.start("telegram")
+    tg.write(rig.ann, "hello")
+    assert tg.await_shown(rig.ann, "provider").raw["disable_notification"] == "true"

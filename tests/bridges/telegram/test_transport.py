@@ -65,3 +65,9 @@ def test_the_bridge_goes_through_the_proxy(rig, tg, proxy, monkeypatch):
     tg.write(rig.ann, "say hello")
     tg.await_shown(rig.ann, "hello")
     assert "127.0.0.1" in proxy.hosts
+
+
+def test_a_failed_lookup_of_the_webhooks_host_is_tried_again(rig, tg):
+    rig.configure(telegram={"webhook_url": "https://bot.example/telegram"})
+    tg.upset(lambda method, _: method == "setWebhook", Refusal("Bad Request: bad webhook: Failed to resolve host"))
+    assert rig.start("telegram", port=free_port()).alive and tg.webhook["url"] == "https://bot.example/telegram"

@@ -28,6 +28,7 @@ class Shown:
     thread: object
     text: str
     buttons: dict = field(default_factory=dict)  # label → data
+    mentions: list = field(default_factory=list)  # the ids of those whom it notifies
     raw: dict = field(default_factory=dict)  # the fields of the call that sent or last edited it
 
     def update(self, text, buttons, raw):
@@ -44,6 +45,11 @@ class Refusal(Exception):
         self.parameters = parameters
 
 
+def may_notify(text, buttons):
+    """Only a card or its reminder may mention people."""
+    return any(label.startswith("Approve") for label in buttons) or text.startswith("Still waiting for ")
+
+
 def require(condition, description):
     if not condition:
         raise Refusal(description)
@@ -58,7 +64,7 @@ class Service:
         self.ids = itertools.count(100)
         self.messages = {}  # id → `Shown`
         self.files = {}  # id → the bytes that a bridge can download
-        self.uploads = []  # (chat, name, text)
+        self.uploads = []  # (chat, name, bytes)
         self.calls = []  # (method, fields, time)
         self.flaws = []  # what a bridge has done that the real service would refuse, or that would do harm
         self.upsets = []  # functions of a method and its fields, which may raise a `Refusal`

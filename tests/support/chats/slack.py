@@ -10,10 +10,17 @@ from urllib.parse import urlencode
 
 import aiohttp
 from aiohttp import WSMsgType, web
+from slack_sdk.models.blocks import Block
 
 from jazz_workers.testing import wait_until
 
-from support.chats.service import Refusal, Service, Shown, require
+from support.chats.service import Refusal, Service, Shown, may_notify, require
+
+
+def check_against_sdk(block):
+    """The SDK has types for blocks, though not for events."""
+    parsed = Block.parse(block)
+    assert parsed and parsed.to_dict().keys() == block.keys()
 
 
 class Slack(Service):
@@ -21,7 +28,12 @@ class Slack(Service):
     APP_TOKEN = "xapp-0123456789"
     SECRET = "signing-secret-0123"
 
+    NAMES = {"U1001": "Ann", "U1002": "Bob", "U1003": "Eve", "UBOT": "Jazz"}  # noqa: RUF012
+
     def __init__(self):
+        self.said = []  # the messages of people and of other apps
+        self.groups = {}  # the id of a user group → its members
+        self.details = {}  # the id of a file → what `files.info` says of it
         self.sockets = []
         self.most_sockets = 0  # that were open at once
         self.deaf = set()  # the ids of the sockets that answer no ping
@@ -39,8 +51,28 @@ class Slack(Service):
     def event(self, user, text, channel, kind="message", **fields):
         event = {"type": kind, "user": user, "text": text, "channel": channel, "ts": self.stamp(), **fields}
         if kind == "message":
-            event["channel_type"] = "im" if channel.startswith("D") else "channel"
+            event["channel_type"] = {"D": "im", "G": "mpim"}.get(channel[0], "channel")
+        if thread := event.get("thread_ts"):
+            parent = next((said["user"] for said in self.said if said["ts"] == thread), None)
+            event["parent_user_id"] = "UBOT" if thread in self.messages else parent
+        for holder in (event, *event.get("attachments", ())):
+            for block in holder.get("blocks", ()):
+                check_against_sdk(block)
+        self.said.append(event)
         return event
+
+    def file(self, content, name, **fields):
+        """Return a file that a bridge can download, as an event has it."""
+        id_ = f"F{next(self.ids)}"
+        self.files[id_] = content
+        url = f"{self.url}/files/{id_}"
+        self.details[id_] = {"id": id_, "name": name, "size": len(content), "url_private_download": url, **fields}
+        return self.details[id_]
+
+    def edit(self, event, text):
+        message = event | {"text": text, "edited": {"user": event["user"], "ts": self.stamp()}}
+        changed = {"type": "message", "subtype": "message_changed", "channel": event["channel"], "ts": self.stamp()}
+        self.deliver(changed | {"message": message, "previous_message": event})
 
     def write(self, *args, **fields):
         event = self.event(*args, **fields)
@@ -95,7 +127,7 @@ class Slack(Service):
         if kind == "socket":
             return await self._socket(request, name)
         if kind == "upload":
-            self.staged[name] += (await request.text(),)
+            self.staged[name] += (await request.read(),)
             return web.Response(text="OK")
         token = self.APP_TOKEN if name == "apps.connections.open" else self.BOT_TOKEN
         if request.headers.get("Authorization") != f"Bearer {token}":
@@ -145,6 +177,32 @@ class Slack(Service):
     async def conversations_open(self, fields):
         return {"channel": {"id": f"D{fields['users']}"}}
 
+    async def users_info(self, fields):
+        return {"user": {"id": fields["user"], "profile": {"display_name": self.NAMES.get(fields["user"], "User")}}}
+
+    async def usergroups_list(self, fields):
+        return {"usergroups": [{"id": id_, "name": "On call"} for id_ in self.groups]}
+
+    async def usergroups_users_list(self, fields):
+        return {"users": self.groups[fields["usergroup"]]}
+
+    async def files_info(self, fields):
+        return {"file": self.details[fields["file"]]}
+
+    async def conversations_replies(self, fields):
+        """The thread's first message leads every page, whatever `oldest` is."""
+        own = [
+            {"user": "UBOT", "bot_id": "B1", "ts": shown.id, "thread_ts": shown.thread, **shown.raw}
+            for shown in self.shown(fields["channel"])
+        ]
+        every = sorted([*self.said, *own], key=lambda message: message["ts"])
+        first = [message for message in every if message["ts"] == fields["ts"]][:1]
+        replies = [m for m in every if m.get("thread_ts") == fields["ts"] and m["ts"] > fields.get("oldest", "")]
+        start = int(fields.get("cursor", 0))
+        end = start + int(fields["limit"])
+        cursor = str(end) if end < len(replies) else ""
+        return {"messages": first + replies[start:end], "response_metadata": {"next_cursor": cursor}}
+
     async def chat_post_message(self, fields):
         require(fields["unfurl_links"] is False, "this would fetch a link")
         return self._show(Shown(self.stamp(), fields["channel"], fields.get("thread_ts"), ""), fields)
@@ -177,12 +235,19 @@ class Slack(Service):
         require(len(json.dumps(blocks)) <= 13_200, "msg_blocks_too_long")
         require(not re.search(r"<[!@#]", json.dumps(fields)), "this would notify someone")
         sections = [section["elements"] for section in rich["elements"]]
+        mentions = [e for s in sections for e in s if e["type"] in ("user", "usergroup")]
+        shown.mentions = [mention[f"{mention['type']}_id"] for mention in mentions]
+        named = {id(e): {"type": "text", "text": f"@{self.NAMES.get(e.get('user_id'), 'group')}"} for e in mentions}
+        sections = [[named.get(id(element), element) for element in section] for section in sections]
         require(sections and all(sections) and all(e["text"] for s in sections for e in s), "invalid_blocks")
         require({e["type"] for s in sections for e in s} <= {"text", "link"}, "this would notify someone")
         buttons = [button for block in actions for button in block["elements"]]
         require(all(len(b["text"]["text"]) <= 75 and len(b["action_id"]) <= 255 for b in buttons), "invalid_blocks")
-        require(len({b["action_id"] for b in buttons}) == len(buttons) <= 25, "invalid_blocks")
+        require(len({b["action_id"] for b in buttons}) == len(buttons), "invalid_blocks")
+        require(len(blocks) <= 50 and all(len(block["elements"]) <= 25 for block in actions), "invalid_blocks")
         text = "\n".join("".join(element["text"] for element in section) for section in sections)
-        shown.update(text, {b["text"]["text"]: b["action_id"] for b in buttons}, fields)
+        labelled = {button["text"]["text"]: button["action_id"] for button in buttons}
+        require(not mentions or may_notify(text, labelled), "this would notify someone")
+        shown.update(text, labelled, fields)
         self.messages[shown.id] = shown
         return {"channel": shown.chat, "ts": shown.id}

@@ -9,15 +9,30 @@ import time
 from html.parser import HTMLParser
 
 from aiohttp import web
+from pydantic import BaseModel
 
 from jazz_workers.testing import wait_until
 
-from support.chats.service import Refusal, Service, Shown, require
+from support.chats.service import Refusal, Service, Shown, may_notify, require
 
 
 def sending_to(chat):
     """Return a condition for `upset` that picks the messages and edits for one chat."""
     return lambda method, fields: method in ("sendMessage", "editMessageText") and fields["chat_id"] == str(chat)
+
+
+def check_against_sdk(update):
+    """aiogram takes fields that it does not know, so those are looked for too."""
+    from aiogram.types import Update  # It takes seconds to import.
+
+    def unknown_fields(value):
+        if isinstance(value, list):
+            return [name for item in value for name in unknown_fields(item)]
+        if not isinstance(value, BaseModel):
+            return []
+        return [*(value.model_extra or ()), *unknown_fields(list(vars(value).values()))]
+
+    assert unknown_fields(Update.model_validate(update)) == []
 
 
 class TelegramHtml(HTMLParser):
@@ -31,6 +46,7 @@ class TelegramHtml(HTMLParser):
         self.outside_code = ""
         self.open = []
         self.entities = 0
+        self.mentions = []
         require(not re.search(r"<(?![a-z/])|&(?!(amp|lt|gt|quot|#x?\w+);)", source), "can't parse entities: unescaped")
         self.feed(source)
         self.close()
@@ -39,7 +55,8 @@ class TelegramHtml(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         require(tag in self.TAGS, f"can't parse entities: unsupported start tag {tag}")
-        require(not dict(attributes).get("href", "").startswith("tg:"), "this would mention someone")
+        if (href := dict(attributes).get("href", "")).startswith("tg:"):
+            self.mentions.append(href.removeprefix("tg://user?id="))
         self.open.append(tag)
         self.entities += 1
 
@@ -55,6 +72,7 @@ class TelegramHtml(HTMLParser):
 class Telegram(Service):
     BOT = 42
     TOKEN = "42:" + "A1" * 17
+    NAMES = {1001: "Ann", 1002: "Bob", 1003: "Eve"}  # noqa: RUF012
     ME = {"id": BOT, "is_bot": True, "first_name": "Jazz", "username": "jazz_bot"}  # noqa: RUF012
 
     def __init__(self):
@@ -62,6 +80,7 @@ class Telegram(Service):
         self.update_ids = itertools.count(5000)
         self.pop_ups = {}  # the id of a press → the text that answered it
         self.webhook = {}
+        self.disk = ""  # With a folder and a slash, this is a local Bot API server.
         self.polls = 0
         self.open_polls = 0
         self.max_poll_s = 1
@@ -69,13 +88,31 @@ class Telegram(Service):
         super().__init__()
 
     def message(self, user, text=None, *, chat=None, **fields):
-        where = {"id": chat or user, "type": "supergroup" if chat else "private"}
-        sender = {"id": user, "is_bot": False, "first_name": "User"}
+        where = {"id": chat, "type": "supergroup", "title": "Team"} if chat else {"id": user, "type": "private"}
+        sender = {"id": user, "is_bot": False, "first_name": self.NAMES.get(user, "User")}
         said = {"text": text} if text else {}
         return {"message_id": next(self.ids), "date": int(time.time()), "chat": where, "from": sender, **said, **fields}
 
-    def deliver(self, **update):
-        self.updates.append({"update_id": next(self.update_ids), **update})
+    def own(self, shown):
+        """Return one of the bot's messages as it stands in a reply to it."""
+        chat = shown.chat if shown.chat < 0 else None
+        return self.message(shown.chat, shown.text, chat=chat) | {"message_id": shown.id, "from": self.ME}
+
+    def file(self, content, **fields):
+        """Return the fields that all kinds of file have, for one that a bridge can download."""
+        id_ = f"file{next(self.ids)}"
+        self.files[id_] = content
+        return {"file_id": id_, "file_unique_id": id_, "file_size": len(content), **fields}
+
+    def edit(self, message, text):
+        self.deliver(edited_message=message | {"text": text, "edit_date": message["date"] + next(self.ids)})
+
+    def deliver(self, *, is_valid=True, **update):
+        """Unless it is meant to be broken, an update must be just as aiogram's types describe it."""
+        update = {"update_id": next(self.update_ids), **update}
+        if is_valid:
+            check_against_sdk(update)
+        self.updates.append(update)
         self.loop.call_soon_threadsafe(self._has_news.set)
 
     def write(self, *args, **fields):
@@ -163,12 +200,19 @@ class Telegram(Service):
         return True
 
     async def send_document(self, fields):
-        file = fields[fields["document"].removeprefix("attach://")]
-        self.uploads.append((int(fields["chat_id"]), file.filename, file.file.read().decode()))
+        return self._upload(fields, fields["document"])
+
+    async def send_photo(self, fields):
+        return self._upload(fields, fields["photo"])
+
+    def _upload(self, fields, reference):
+        file = fields[reference.removeprefix("attach://")]
+        require(len(TelegramHtml(fields.get("caption", "")).text) <= 1024, "message caption is too long")
+        self.uploads.append((int(fields["chat_id"]), file.filename, file.file.read()))
         return self.message(1, "a file")
 
     async def get_file(self, fields):
-        return {"file_id": fields["file_id"], "file_unique_id": "u", "file_path": fields["file_id"]}
+        return {"file_id": fields["file_id"], "file_unique_id": "u", "file_path": f"{self.disk}{fields['file_id']}"}
 
     async def answer_callback_query(self, fields):
         require(len(fields.get("text", "")) <= 200, "MESSAGE_TOO_LONG")
@@ -180,13 +224,14 @@ class Telegram(Service):
         text = live = fields["text"]
         if fields.get("parse_mode") == "HTML":
             parsed = TelegramHtml(text)
-            text, live = parsed.text, parsed.outside_code
+            text, live, shown.mentions = parsed.text, parsed.outside_code, parsed.mentions
         require(text.strip() and len(text.encode("utf-16-le")) <= 2 * 4096, "message is empty or too long")
         require("entities" in fields or not re.search(r"(^|\s)[@/]\w+(\s|$)", live), "this would ping, or be a button")
         require(json.loads(fields["link_preview_options"])["is_disabled"], "this would fetch a link")
         rows = json.loads(fields.get("reply_markup", "{}")).get("inline_keyboard", [])
         buttons = {button["text"]: button["callback_data"] for row in rows for button in row}
         require(all(0 < len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID")
+        require(not shown.mentions or may_notify(text, buttons), "this would mention someone")
         shown.update(text, buttons, fields)
         self.messages[shown.id] = shown
         return self.message(1, text) | {"message_id": shown.id}

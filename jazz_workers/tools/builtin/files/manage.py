@@ -32,10 +32,14 @@ def _changing_tool(
         each = check(arguments, ctx)
         expects = {key: proposal.expects["path"] for key, proposal in each.items()}
         expects |= {f"{key} is": _state_of(ctx.workspace / path) for key, path in expects.items()}
-        strictest = max(each.values(), key=lambda proposal: _ASKS_BY_STRICTNESS.index(proposal.ask))
+        strictest = max(each.values(), key=_strictness)
         return strictest.model_copy(update={"risk": "high-risk", "expects": expects, "grants": (name,)})
 
     return builtin("high-risk", propose=propose, repeatable=repeatable, deferred=True, workspace_use="writes")
+
+
+def _strictness(proposal: Proposal) -> tuple[int, bool, bool]:
+    return _ASKS_BY_STRICTNESS.index(proposal.ask), proposal.risk != "read-only", not proposal.is_preapproved
 
 
 def _state_of(path: Path) -> str:
@@ -56,7 +60,9 @@ def _check_source(ctx: BuiltinContext, path: str, *, is_changed: bool) -> Propos
     if is_changed and not target.is_symlink() and (ctx.workspace / path).is_symlink():  # as with `link/`
         raise ToolError(f"{Path(path)} is a link: name it with no slash after it, or name the folder that it leads to")
     if not target.is_symlink() and ctx.files.may_hold_protected(target, everywhere=not is_changed):
-        return proposal.model_copy(update={"ask": "always", "reason": f"{path} may hold credentials"})
+        return proposal.model_copy(
+            update={"ask": "always", "reason": f"{path} may hold credentials", "is_preapproved": False}
+        )
     return proposal
 
 
@@ -76,13 +82,22 @@ def _check_transfer(arguments: Arguments, ctx: BuiltinContext, *, moves: bool) -
 
 def _check_removal(arguments: Arguments, ctx: BuiltinContext) -> dict[str, Proposal]:
     proposal = _check_source(ctx, arguments["path"], is_changed=True)
-    if arguments["recursive"] and not proposal.ask:
+    target = ctx.workspace / proposal.expects["path"]
+    if (
+        not (arguments["recursive"] or proposal.ask or target.is_symlink())
+        and target.is_dir()
+        and any(target.iterdir())
+    ):
+        raise ToolError(f"{arguments['path']} is not empty; `recursive` removes all in it")
+    if arguments["recursive"] and not (proposal.ask or proposal.is_preapproved):
         reason = f"it deletes {arguments['path']} and all in it"
         proposal = proposal.model_copy(update={"ask": "confirm", "reason": reason})
     return {"path": proposal}
 
 
 def _check_new_folder(arguments: Arguments, ctx: BuiltinContext) -> dict[str, Proposal]:
+    if ctx.files.resolve(arguments["path"]).is_file():
+        raise ToolError(f"{arguments['path']} exists, and is a file")
     return {"path": ctx.files.propose_write(arguments["path"])}
 
 

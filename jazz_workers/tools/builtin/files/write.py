@@ -42,6 +42,7 @@ def _writing_tool(name: str, change: Change) -> Callable[[Callable[..., str]], T
             if before is None and change is after_edit:
                 raise not_found(ctx.files, target, arguments["path"], "; write_file creates a file")
             after = change(before, **arguments)
+            _check_writable(target, arguments["path"])
         except ToolError:
             if proposal.ask != "always":
                 raise
@@ -107,13 +108,17 @@ def _apply(ctx: BuiltinContext, path: str, change: Callable[[bytes | None], byte
             return len(before or b"")
     if _digest(before) != ctx.expects["before"]:
         raise ToolError(f"{path} has changed since this call was checked, so it was left alone; read it again")
-    if before is not None and not os.access(target, os.W_OK):
-        raise ToolError(f"{path} is read-only")
+    _check_writable(target, path)
     ctx.files.make_folder(target.parent)
     after = change(before)
     with undoable(ctx):
         _replace_atomically(target, after, target.with_name(f".jazz-{ctx.call_id}.tmp"))
     return len(after)
+
+
+def _check_writable(target: Path, shown: str) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ToolError(f"{shown} is read-only")
 
 
 def _replace_atomically(target: Path, data: bytes, draft: Path) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 import importlib.util
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ToolError, TryLater
+from jazz_workers.store.peers.peer_store import Host
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
 from jazz_workers.tools.framework.invocation import Defer
@@ -24,11 +25,23 @@ MAX_PAUSE_MS = 60_000
 MAX_TRIES_TO_SEND = 3
 
 
+async def _find(ctx: BuiltinContext, peer: str) -> Host:
+    hosts = await ctx.peers.hosts()
+    if peer.lower() not in hosts:
+        raise ToolError(f"there is no peer {peer!r}{suggestion(peer.lower(), hosts)}")
+    return hosts[peer.lower()]
+
+
+async def _propose(given: dict[str, Any], ctx: BuiltinContext) -> Proposal:
+    await _find(ctx, given["peer"])
+    return Proposal(risk="low-risk", grants=(f"ask_peer:{given['peer'].lower()}",))
+
+
 @builtin(
     "low-risk",
     repeatable=True,  # The peer recognises a repeated question by the id of its message.
     deferred=True,
-    propose=lambda given, _: Proposal(risk="low-risk", grants=(f"ask_peer:{given['peer'].lower()}",)),
+    propose=_propose,
     is_offered=lambda *_: importlib.util.find_spec("a2a") is not None,
 )
 async def ask_peer(
@@ -37,10 +50,7 @@ async def ask_peer(
     question: Annotated[str, Field(pattern=r"\S", max_length=MAX_QUESTION_CHARS)],
 ) -> str:
     """Ask the agent of another installation, and wait for its answer. It knows only what you put in the question."""
-    hosts = await ctx.peers.hosts()
-    host = hosts.get(peer.lower())
-    if not host:
-        raise ToolError(f"there is no peer {peer!r}{suggestion(peer.lower(), hosts)}")
+    host = await _find(ctx, peer)
     a2a_client = await asyncio.to_thread(importlib.import_module, f"{__package__}.a2a_client")  # It loads slowly.
     task_id = ctx.pauses[-1].note if ctx.pauses else ""  # It is empty until the peer has taken the question.
     trouble = ""

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from jazz_workers.config.settings import BRIDGES, Settings
+from jazz_workers.config.settings import Settings
+from jazz_workers.core.chats import BRIDGES
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.workspace import Workspace
 

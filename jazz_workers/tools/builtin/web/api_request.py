@@ -7,7 +7,13 @@ from pydantic import Field
 from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.builtin.web.allowed_hosts import propose_safe_request, send
-from jazz_workers.tools.builtin.web.http_client import MAX_TOTAL_BYTES, NotSent, body_as_text, parse_url
+from jazz_workers.tools.builtin.web.http_client import (
+    MAX_TOTAL_BYTES,
+    NotSent,
+    body_as_text,
+    parse_url,
+    refuse_private_name,
+)
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
 from jazz_workers.tools.framework.invocation import Returned, interrupted_request
@@ -19,6 +25,7 @@ _SAFE_METHODS = ("GET", "HEAD")
 def _propose_request(arguments: dict[str, Any], ctx: BuiltinContext) -> Proposal:
     method = arguments["method"]
     url = parse_url(arguments["url"])
+    refuse_private_name(url, ctx.settings.file.web.allow_private)
     grant = f"http_request:{method} {url.raw_host}"
     if any("method" in name.lower() or name.lower() == "host" for name in arguments["headers"] or ()):
         # Such a header can make it a request with another method or to another host, so no grant covers it.

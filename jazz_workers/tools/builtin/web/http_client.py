@@ -141,8 +141,8 @@ def _proxy_of(url: URL, settings: Settings) -> str | None:
     return proxy_for(str(url), settings.env) if wanted is True else wanted or None
 
 
-def _check_name(url: URL, allowed: Sequence[str]) -> None:
-    """Refuse what is private on its face. Where any other name leads is known only to the proxy, which resolves it."""
+def refuse_private_name(url: URL, allowed: Sequence[str]) -> None:
+    """Refuse what is private on its face. Where any other name leads is known only once it is resolved."""
     host = (url.raw_host or "").rstrip(".")
     is_an_address = ":" in host or _NUMBER.fullmatch(host.rpartition(".")[2])
     if (is_an_address or is_loopback(host)) and not (host_matches(url, allowed) or may_connect(host, allowed)):
@@ -167,7 +167,7 @@ async def _send_once(
         return socket.socket(family, kind, protocol)
 
     if proxy:
-        _check_name(url, allowed)
+        refuse_private_name(url, allowed)
     connector = aiohttp.TCPConnector(socket_factory=None if proxy else checked_socket)
     try:
         async with (

@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 LOOK_EVERY_S = 0.2
 MAX_PAUSE_S = 30
 SETTLED_AFTER_S = 60
-PROVED_AFTER_S = 10  # Settings that every child has run on for this long are worth going back to.
 WRONG_SETTINGS = 2  # the exit status of a command that refuses its settings
 
 
@@ -56,8 +55,8 @@ class Supervisor:
     def __init__(self, watch: SettingsWatch, plan: Plan) -> None:
         self._watch = watch
         self._plan = plan
-        self._fallback: Plan | None = None  # to go back to, if a child refuses the present plan
-        self._planned_at = time.monotonic()
+        self._earlier: list[Plan] = []  # to go back to, one at a time, if a child refuses the present plan
+        self._began_at = self._planned_at = time.monotonic()
         self._children = {name: _Child(name, launch) for name, launch in plan.launches.items()}
         self._replaced: list[_Child] = []  # They are draining.
         self._stopping = False
@@ -90,23 +89,19 @@ class Supervisor:
         """Returns False if the settings with which `up` was started are refused."""
         self._replaced = [child for child in self._replaced if child.is_running]
         refusing = [child.name for child in self._children.values() if self._check(child) == WRONG_SETTINGS]
-        is_settled = time.monotonic() - self._planned_at >= SETTLED_AFTER_S
-        if refusing and not is_settled:
-            if not self._fallback:
-                return False
-            if self._fallback is not self._plan:
-                log.error("%s refuses the changed settings, so the old ones are used again", refusing[0])
-                self._take_up(self._fallback)
+        now = time.monotonic()
+        if now - self._planned_at >= SETTLED_AFTER_S:
+            self._earlier.clear()
+        if refusing and self._earlier:
+            log.error("%s refuses the changed settings, so the old ones are used again", refusing[0])
+            self._take_up(self._earlier.pop())
+        elif refusing and now - self._began_at < SETTLED_AFTER_S:
+            return False
         elif changed := self._watch.changed_plan():
-            if is_settled or not self._fallback or self._has_proved_itself():
-                self._fallback = self._plan
+            self._earlier.append(self._plan)
             replaced = self._take_up(changed)
             log.info("the settings have changed; %s", f"starting {', '.join(replaced)}" if replaced else "all goes on")
         return True
-
-    def _has_proved_itself(self) -> bool:
-        now = time.monotonic()
-        return all(child.is_running and now - child.starts_at >= PROVED_AFTER_S for child in self._children.values())
 
     def _take_up(self, plan: Plan) -> list[str]:
         """Replace the children whose settings differ. Returns the names of those that are to start."""

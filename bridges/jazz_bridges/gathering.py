@@ -27,11 +27,9 @@ def is_gathered(chat: ChatState, message: Message) -> bool:
 async def gather(letter: Letter, chat: ChatState, first: Message, prefix: str) -> Message:
     """Return a message together with its later parts. Every try of a letter gets the same."""
     if "parts" not in letter.notes:
-        later = await _wait_for_parts(letter, first, prefix)
-        if not later:
-            return first
-        await letter.save(parts=[part.id for part in later])
-    ids = letter.notes["parts"]
+        await letter.save(parts=[part.id for part in await _wait_for_parts(letter, first, prefix)])
+    if not (ids := letter.notes["parts"]):
+        return first
     await chat.keep(gathered=list(dict.fromkeys([*(chat.kept("gathered") or ()), *ids]))[-MAX_REMEMBERED:])
     return _joined([first, *(part for part in await _following(letter, first) if part.id in ids)])
 

@@ -41,8 +41,11 @@ class IncomingMessage:
 
     async def handle(self) -> None:
         message = self._as_sent
-        if gathering.is_gathered(self._chat, message) or self._is_unchanged_edit():
-            return
+        if not (gathering.is_gathered(self._chat, message) or self._is_unchanged_edit()):
+            await self._act_on(message)
+        await self._remember_text()
+
+    async def _act_on(self, message: Message) -> None:
         command = commands.in_message(message, self._prefix)
         try:
             if command and message.edit_of:
@@ -60,7 +63,6 @@ class IncomingMessage:
                 "I could not start on your request, because of a fault in my settings or my folder. "
                 "Tell this bot's owner, who finds it in the bridge's log, and then send it again."
             )
-        await self._remember_text()
 
     def _is_unchanged_edit(self) -> bool:
         """A service also reports an edit when a link gets its preview, or a message a reaction."""

@@ -207,7 +207,8 @@ class Mailbox:
             letter.data["content"] = await read_file(session.db, self.service, stored["subject"])
         if letter.kind == "ended" and is_no_reply(letter.data.get("answer") or ""):
             letter.data["answer"] = ""
-            if letter.data["status"] == "succeeded" and not letter.notes:  # With notes, a status is to be cleared away.
+            # A bridge has a status message to clear away if there are notes, and checks each routine's maker.
+            if letter.data["status"] == "succeeded" and not (letter.notes or "routine" in letter.data):
                 return None
         return await handle(letter)
 

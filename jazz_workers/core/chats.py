@@ -55,7 +55,8 @@ def is_no_reply(answer: str) -> bool:
 
 
 def own_words(message: str) -> str:
-    """Return a user's message without what it quotes or forwards."""
+    """Return a user's message without what it quotes or forwards, and without the bridge's lines in brackets."""
     if message.startswith(WAKE_NOTICE):
         return ""
-    return "\n".join(line for line in message.split("\n") if not line.startswith(QUOTE_MARK))
+    lines = (line for line in message.split("\n") if not line.startswith(QUOTE_MARK))
+    return "\n".join(line for line in lines if not (line.startswith("[") and line.endswith("]")))

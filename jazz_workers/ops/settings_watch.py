@@ -66,10 +66,11 @@ class SettingsWatch:
             return None
         self._taken = now
         try:
-            return self.plan()
-        except ConfigError as error:
+            plan = self.plan()
+        except (ConfigError, OSError) as error:
             log.error("the changed settings are not used, and the old ones stay: %s", error)
             return None
+        return plan if self._read() == self._taken else None  # If it has been saved again meanwhile, that comes next.
 
     def _read(self) -> tuple[bytes, bytes]:
         home, config = locations(self._env)

@@ -114,6 +114,18 @@ class Workspace:
         parts = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).parts
         return min(_CONTROL_FOLDERS.intersection(part.lower() for part in parts), default=None)
 
+    def holds_instructions(self, top: Path) -> bool:
+        """Return whether anything in a folder instructs an agent, or decides what gets run."""
+        names = (name.casefold() for _, folders, files in os.walk(top) for name in (*folders, *files))
+        return not (_INSTRUCTING | _CONTROL_FOLDERS).isdisjoint(names)
+
+    def _instructs(self, path: Path) -> bool:
+        """A link such as `AGENTS.md` makes instructions of whatever it leads to."""
+        if not _INSTRUCTING.isdisjoint(part.casefold() for part in path.relative_to(self.root).parts):
+            return True
+        named = (entry for entry in self.root.iterdir() if entry.name.casefold() in _INSTRUCTING | _CONTROL_FOLDERS)
+        return any(path.is_relative_to(target) or target.is_relative_to(path) for target in map(Path.resolve, named))
+
     def propose_read(self, path: str, *, follow: bool = True) -> Proposal:
         resolved = self.resolve(path, follow=follow)
         expects = {"path": self.show(resolved)}
@@ -128,8 +140,6 @@ class Workspace:
             return proposal.model_copy(update={"ask": "confirm", "reason": f"{control}/ decides what gets run"})
         if not self.belongs_to_chat or proposal.ask:
             return proposal
-        if _INSTRUCTING.intersection(
-            part.casefold() for part in (*Path(path).parts[-1:], *Path(proposal.expects["path"]).parts)
-        ):
+        if Path(path).name.casefold() in _INSTRUCTING or self._instructs(self.root / proposal.expects["path"]):
             return proposal.model_copy(update={"reason": f"{path} holds instructions for the agent"})
         return proposal.model_copy(update={"is_preapproved": True})

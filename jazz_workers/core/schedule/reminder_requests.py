@@ -11,6 +11,8 @@ from jazz_workers.core.schedule.time_parsing import plain_spaces, split_moment
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError
 
+MAX_REMINDER_CHARS = 2000
+TEXT_LIMIT = f"a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters, beside its time"
 MAX_TIME_CHARS = 100  # A time is looked for only this near the end of a text.
 _SOME_DAY = re.compile(rf"\b(?:{words.WHICH_DAY}){words.WORD_END}", re.IGNORECASE)
 _ENDS_WITH_A_DAY = re.compile(rf"(?:^|(?P<before>\w*)\W+)(?P<day>{words.WHICH_DAY})\W*$", re.IGNORECASE)
@@ -30,6 +32,8 @@ class ReminderRequest(NamedTuple):
 
 def read_request(request: str, now: datetime) -> ReminderRequest:
     """The time may stand before the text or after it. No part of a time ever ends up in the text."""
+    if len(request) > MAX_REMINDER_CHARS + 2 * MAX_TIME_CHARS:
+        raise InputError(TEXT_LIMIT)
     request = re.sub(r"(?i)^(?:me|us)\s+", "", plain_spaces(request))
     try:
         when, text = _split(request, now)

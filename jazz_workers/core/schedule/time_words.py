@@ -43,8 +43,8 @@ _PERIOD = rf"(?:{_UNIT_WORD}|fortnight|month|year|week(?:day|end)|workday|mornin
 WHICH_DAY = (
     rf"(?:on\s+)?(?:{DAY}|{_DATE}|(?:{'|'.join(WEEKDAYS)}|weekday|weekend)s)|on\s+the\s+{NTH}|tonight|tmrw?|daily|weekly"
     rf"|(?:the\s+)?day\s+after\s+tomorrow|in\s+(?:{_MONTH})|(?:in|every|each)\s+{LENGTH}"
-    rf"|(?:next|this|every|each|in|after)\s+(?:[\w-]+\s+){{0,3}}?(?:{DAY}|{_PERIOD})"
-    rf"|(?:[\w-]+\s+){{1,3}}?{_PERIOD}\s+(?:from\s+(?:now|{DAY})|later)"
+    rf"|(?:next|this|every|each|in|after)\s+(?:[\w-]{{1,20}}\s+){{0,3}}?(?:{DAY}|{_PERIOD})"
+    rf"|(?:[\w-]{{1,20}}\s+){{1,3}}?{_PERIOD}\s+(?:from\s+(?:now|{DAY})|later)"
 )
 #: These say at what time of a day it is.
 WHICH_HOUR = (

@@ -10,6 +10,7 @@ from jazz_workers.core.chats import WAKE_NOTICE, channel_of, origin_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.labels import count
 from jazz_workers.core.schedule.durations import format_duration
+from jazz_workers.core.schedule.reminder_requests import MAX_REMINDER_CHARS, TEXT_LIMIT
 from jazz_workers.core.schedule.time_parsing import find_zone, in_words
 from jazz_workers.errors import InputError
 from jazz_workers.store.redis import server
@@ -19,8 +20,6 @@ from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.journal_store import Arrival, JournalStore, Timer
 from jazz_workers.store.runs.run_ids import new_run_id
 from jazz_workers.store.runs.run_index import Runs
-
-MAX_REMINDER_CHARS = 2000
 
 
 class Timers:
@@ -119,7 +118,7 @@ class Timers:
 
 def reminder_run(principal: str, text: str, chat: str, queue: str) -> e.Created:
     if not 0 < len(text.strip()) <= MAX_REMINDER_CHARS:
-        raise InputError(f"a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters, after its time")
+        raise InputError(TEXT_LIMIT)
     run_id = new_run_id()
     return e.Created(
         run_id=run_id,

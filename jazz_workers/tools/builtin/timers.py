@@ -9,10 +9,11 @@ from jazz_workers.core.api_models import Reminder
 from jazz_workers.core.run.approval_policy import Proposal
 from jazz_workers.core.schedule.cron import check_rule
 from jazz_workers.core.schedule.recurrence import split_rule
+from jazz_workers.core.schedule.reminder_requests import MAX_REMINDER_CHARS
 from jazz_workers.core.schedule.time_parsing import parse_moment
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ToolError
-from jazz_workers.store.schedules.timers import MAX_REMINDER_CHARS, reminder_run
+from jazz_workers.store.schedules.timers import reminder_run
 from jazz_workers.tools.builtin.routines import routine_chat
 from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin

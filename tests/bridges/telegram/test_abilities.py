@@ -27,6 +27,9 @@ def outcome(rig, tg, message, chat=None):
 
 
 def test_in_a_scratch_folder_only_files_that_instruct_the_agent_need_an_approval(rig, tg):
+    folder = rig.fleet.home / f"chats/telegram/42_{rig.ann}"
+    (folder / "project/.git").mkdir(parents=True)
+    (folder / "CLAUDE.md").symlink_to("guide.md")
     rig.start("telegram")
     for message, said in [
         (calling("write_file", path="a/b.txt", content="x"), "Result: Wrote"),
@@ -37,6 +40,10 @@ def test_in_a_scratch_folder_only_files_that_instruct_the_agent_need_an_approval
         (calling("write_file", path=".env", content="x"), "may hold credentials"),
         (calling("rm", path="c"), "Result: Error: c is not empty"),
         (calling("rm", path="c", recursive=True), "Result: Removed"),
+        (calling("rm", path="project", recursive=True), "it deletes project and all in it"),
+        (calling("write_file", path="guide.md", content="x"), "holds instructions for the agent"),
+        (calling("write_file", path="HEAD", content="ref: refs/heads/main"), "Result: Wrote"),
+        (calling("execute_command", command="git log"), "I want to run this command"),
         (calling("execute_command", command="touch x"), "I want to run this command"),
     ]:
         assert said in outcome(rig, tg, message)
@@ -69,11 +76,11 @@ def test_only_a_link_that_the_user_wrote_is_opened_unasked(rig, tg):
     rig.model.script = lambda r: obey(r) if r.messages[-1]["role"] == "tool" else use(call("web_fetch", url=wanted))
     rig.start("telegram")
     wanted = page
-    tg.write(rig.ann, page, forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "Quill"})
+    tg.write(rig.ann, page, forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": page})
     tg.press(rig.ann, tg.await_button(rig.ann, "Deny"), "Deny")
     rig.await_delivery(rig.ann)
     assert "invalid_auth" in outcome(rig, tg, f"what is this ({page})?")
-    assert "invalid_auth" in outcome(rig, tg, "read it again")
+    assert "invalid_auth" in outcome(rig, tg, "read it again, 127.0.0.1.[]@")
     wanted = f"{page}?secret=1"
     assert "I want to open this link" in outcome(rig, tg, "go on")
 

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from jazz_workers import TryLater
+from jazz_workers.ops.bridge_engine import BridgeEngine
 from jazz_workers.store.redis.keys import Key
 
 from support.bridges import calling, obey
@@ -79,12 +81,26 @@ def test_forwarded_text_answers_no_question_and_is_read_at_once(rig, tg):
 def test_a_split_paste_in_a_group_is_one_message_wherever_the_mention_stands(rig, tg):
     rig.start("telegram")
     tg.write(rig.bob, "b" * 4096, chat=rig.group)
-    for part in ("a" * 4096, "@jazz_bot " + "c" * 4000, "the end"):
-        tg.write(rig.ann, part, chat=rig.group)
+    parts = [tg.write(rig.ann, text, chat=rig.group) for text in ("a" * 4096, "@jazz_bot " + "c" * 4000, "the end")]
     tg.await_shown(rig.group, "Noted.")
+    tg.edit(parts[1], parts[1]["text"])
     tg.write(rig.ann, "/cost", chat=rig.group)
     tg.await_shown(rig.group, "This conversation")
     assert len(rig.model.requests) == 1 and rig.heard().startswith(f"{'a' * 4096}\n{'c' * 4000}\nthe end\n\n")
+
+
+def test_a_forward_that_comes_between_two_tries_of_a_message_is_not_lost(rig, tg, monkeypatch):
+    async def fail_once(*_, **__):
+        monkeypatch.setattr(BridgeEngine, "give_way", give_way)
+        tg.write(rig.ann, "the forward", forward_origin=STRANGER, date=comment["date"])
+        raise TryLater("as after a crash", 1)
+
+    give_way = BridgeEngine.give_way
+    monkeypatch.setattr(BridgeEngine, "give_way", fail_once)
+    comment = tg.write(rig.ann, "look at this")
+    rig.start("telegram")
+    tg.await_shown(rig.ann, "Noted.", 2)
+    assert "> the forward" in rig.heard()
 
 
 def test_an_album_counts_once_against_the_rate_limit_and_its_caption_may_come_last(rig, tg):

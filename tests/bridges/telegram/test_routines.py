@@ -1,5 +1,7 @@
 """Routines, recurring reminders and wake triggers, as someone in a chat meets them."""
 
+import pytest
+
 from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import wait_until
 
@@ -94,15 +96,16 @@ def test_the_agent_lists_and_cancels_routines(rig, tg):
     assert not rig.fleet.store.find(Key.schedule)
 
 
-def test_a_routine_ends_once_its_maker_is_no_longer_allowed(rig, tg):
+@pytest.mark.parametrize("answer", ["the secret news", "NO_REPLY"])
+def test_a_routine_ends_once_its_maker_is_no_longer_allowed(rig, tg, answer):
     bridge = rig.start("telegram")
-    name, _ = make_routine(rig, tg, "say the secret news")
+    name, _ = make_routine(rig, tg, f"say {answer}")
     bridge.stop()
     rig.configure(telegram={"allow": [rig.bob]})
     rig.start("telegram")
     rig.make_due(name)
     tg.await_shown(rig.ann, "its maker may no longer use this bot")
-    assert not rig.fleet.store.find(Key.schedule) and "the secret news" not in [m.text for m in tg.shown(rig.ann)]
+    assert not rig.fleet.store.find(Key.schedule) and answer not in [m.text for m in tg.shown(rig.ann)]
 
 
 def test_a_reminder_recurs_and_says_that_it_stays_when_the_zone_changes(rig, tg):

@@ -86,3 +86,8 @@ def test_the_rest_of_a_time_never_becomes_the_text():
     ]:
         with pytest.raises(InputError, match=r"ambiguous|one clear time"):
             read_request(request, FRIDAY)
+
+
+def test_a_request_that_is_too_long_is_refused_before_it_is_searched():
+    with pytest.raises(InputError, match="up to 2,000 characters"):
+        read_request("a-" * 20_000 + " in 20 minutes", FRIDAY)

@@ -89,9 +89,10 @@ def _check_removal(arguments: Arguments, ctx: BuiltinContext) -> dict[str, Propo
         and any(target.iterdir())
     ):
         raise ToolError(f"{arguments['path']} is not empty; `recursive` removes all in it")
-    if arguments["recursive"] and not (proposal.ask or proposal.is_preapproved):
+    is_scratch = proposal.is_preapproved and not ctx.files.holds_instructions(target)
+    if arguments["recursive"] and not (proposal.ask or is_scratch):
         reason = f"it deletes {arguments['path']} and all in it"
-        proposal = proposal.model_copy(update={"ask": "confirm", "reason": reason})
+        proposal = proposal.model_copy(update={"ask": "confirm", "reason": reason, "is_preapproved": False})
     return {"path": proposal}
 
 

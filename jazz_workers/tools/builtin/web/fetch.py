@@ -37,7 +37,7 @@ async def _propose_fetch(given: dict[str, Any], ctx: BuiltinContext) -> Proposal
 
 def _is_in_any(url: URL, messages: Sequence[str]) -> bool:
     """People leave out the scheme, and put punctuation after an address."""
-    words = (word for message in messages for word in own_words(message).split() if "." in word)
+    words = (word for message in messages for word in own_words(message).split() if str(url.host) in word.lower())
     for word in words:
         address = word.lstrip(_OPENERS)
         for end in range(len(address), max(len(address.rstrip(_CLOSERS)), len(address) - MAX_CLOSERS) - 1, -1):

@@ -62,7 +62,7 @@ def body_as_text(response: Response) -> str:
 
 
 def parse_url(text: str) -> URL:
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, IndexError):  # yarl raises the second for a host such as `[]`.
         if len(text) <= MAX_URL_CHARS:
             url = URL(text.strip())
             if url.scheme in ("http", "https") and url.raw_host:

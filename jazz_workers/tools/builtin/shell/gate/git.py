@@ -143,9 +143,8 @@ def _check_repository(start: Path, places: Places) -> bool:
     """Return whether a folder is in a repository. Raises `NotReadOnly` if that repository is not safe to read."""
     for folder in (start, *start.parents):
         if git_dirs := _git_dirs(folder):
-            outside = not folder.is_relative_to(places.workspace.root)
-            if outside and places.workspace.belongs_to_chat:
-                raise NotReadOnly("the repository holds more than this workspace")
+            if places.workspace.belongs_to_chat:  # There, files that point git elsewhere are written with no approval.
+                raise NotReadOnly("the repository may hold more than this workspace")
             for git_dir in git_dirs:
                 _check_config(git_dir)
             return True

@@ -14,6 +14,7 @@ class Adapter(Protocol):
     service: str
     account: str  # the id of the bot or of the team
     command_prefix: str
+    sends_in_parts: bool  # whether one message of a person's may come as several
     has_captions: bool  # whether a file can have one
     has_threads: bool  # whether each mention in a channel begins a chat of its own
     has_separate_edit_limit: bool  # whether new messages may still be sent during a flood wait for an edit
@@ -31,8 +32,14 @@ class Adapter(Protocol):
     async def name_of(self, user: str) -> str | None:
         """Return the name of a user or a user group, or None if it cannot be had now."""
 
-    async def members_of(self, approver: str) -> Sequence[str]:
-        """Return the users that an entry of `approvers` stands for: a user group's members, or else just that user."""
+    async def members_of(self, approver: str) -> Sequence[str] | None:
+        """Return the users that an entry of `approvers` stands for, or None for a group that cannot be listed."""
+
+    async def zone_of(self, user: str) -> str | None:
+        """Return the time zone that a user has in the service, if it tells."""
+
+    async def with_names(self, text: str) -> str:
+        """Put names in place of the ids with which a text mentions people."""
 
     async def look_up(self, message: Message, heard_through: Decimal | None) -> Message:
         """Add what the service has left out of a message: names, details of files, and its thread since that number."""

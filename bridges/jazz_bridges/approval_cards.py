@@ -21,7 +21,9 @@ class Circumstances(NamedTuple):
 
     asker: str | None  # the agent or the sub-agent, or None where "I" is clear enough
     on_behalf_of: str | None  # None in that person's own private chat
-    is_routine: bool
+    routine: str | None  # its title
+    has_buttons: bool  # not in the private chat of someone who may not decide
+    is_holding_up: bool  # whether this chat's conversation waits for it
     deciders: Sequence[Span]  # empty in the private chat of the only one who may decide
     decided_by: Mapping[str, str]  # a name for the id of each approval that is closed
     how_to_answer: str
@@ -44,18 +46,21 @@ def body_of(approval: Approval) -> Span:
 def card(approvals: Sequence[Approval], around: Circumstances, body: Sequence[Span] | None = None) -> Post:
     """Build a card as it should look now, never from what the chat shows. A lone approval can have another `body`."""
     first, *others = approvals
-    if others:
-        return _shared_card(approvals, around)
-    spans = [_heading(first, around), *_why(first), Span("\n"), *(body or [body_of(first)])]
-    if first.status != "pending":
-        spans += _line(words.outcome(first, around.decided_by[first.id], MAX_REASON_CHARS), "bold")
-        if first.granted:
+    post = _shared_card(approvals, around) if others else _lone_card(first, around, body)
+    return post if around.has_buttons else Post(post.spans)
+
+
+def _lone_card(approval: Approval, around: Circumstances, body: Sequence[Span] | None) -> Post:
+    spans = [_heading(approval, around), *_why(approval), Span("\n"), *(body or [body_of(approval)])]
+    if approval.status != "pending":
+        spans += _line(words.outcome(approval, around.decided_by[approval.id], MAX_REASON_CHARS), "bold")
+        if approval.granted:
             undo = f"{around.prefix}grants takes that back."
-            spans += _line(f"{_scope(around).capitalize()} I may now {words.granted(first.granted)}. {undo}")
+            spans += _line(f"{_scope(around).capitalize()} I may now {words.granted(approval.granted)}. {undo}")
         return Post(spans)
-    if first.is_question:
-        return Post([*spans, *_line(around.how_to_answer)], _choice_buttons(first))
-    return Post([*spans, *_offers(first, around), *_footer(first, around)], [_buttons(first)])
+    if approval.is_question:
+        return Post([*spans, *_line(around.how_to_answer)], _choice_buttons(approval))
+    return Post([*spans, *_offers(approval, around), *_footer(approval, around)], [_buttons(approval)])
 
 
 def reminder(approval: Approval, around: Circumstances) -> list[Span]:
@@ -102,8 +107,9 @@ def _heading(approval: Approval, around: Circumstances) -> Span:
 
 def _wish(action: str, around: Circumstances) -> str:
     wish = f"{words.visible(around.asker)} wants to {action}:" if around.asker else f"I want to {action}:"
-    if around.is_routine:
-        return f"For a routine of {around.on_behalf_of or 'yours'}, {wish}"
+    if around.routine:
+        owner = f"{around.on_behalf_of}'s" if around.on_behalf_of else "your"
+        return f'For {owner} routine "{words.visible(around.routine)}", {wish}'
     return f"For {around.on_behalf_of}, {wish}" if around.on_behalf_of else wish[0].upper() + wish[1:]
 
 
@@ -124,20 +130,24 @@ def _buttons(approval: Approval) -> list[Button]:
 
 def _offers(approval: Approval, around: Circumstances) -> list[Span]:
     spans = []
-    if approval.grants:
+    if approval.grants and around.has_buttons:
         spans += _line(f"Always: {_scope(around)}, I may {words.granted(approval.grants)} without asking.")
-    if approval.wider_grants:
+    if approval.wider_grants and around.has_buttons:
         spans += _line(f"Wider: I may also {words.granted(approval.wider_grants)}.")
     return spans
 
 
 def _footer(approval: Approval, around: Circumstances) -> list[Span]:
-    who = [Span("\nWaiting for "), *(around.deciders or [Span("you")])]
-    return [*who, Span(f", for {words.time_left(approval)}. To say why not, send {around.prefix}deny and a reason.")]
+    spans = [Span("\nWaiting for "), *(around.deciders or [Span("you")]), Span(f", for {words.time_left(approval)}.")]
+    if around.has_buttons:
+        spans.append(Span(f" Press a button, or send {around.prefix}deny and a reason."))
+        if around.is_holding_up:
+            spans.append(Span(" Writing anything else withdraws this."))
+    return spans
 
 
 def _scope(around: Circumstances) -> str:
-    return "in this routine" if around.is_routine else "in this conversation"
+    return "in this routine" if around.routine else "in this conversation"
 
 
 def _choice_buttons(approval: Approval) -> list[list[Button]]:

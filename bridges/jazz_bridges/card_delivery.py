@@ -11,6 +11,7 @@ from jazz_bridges.context import BridgeContext
 from jazz_bridges.formatting.spans import Span, shorten
 from jazz_bridges.message_types import File, Post
 from jazz_bridges.notes import Notes, SharedNotes
+from jazz_bridges.permissions import Permissions
 from jazz_bridges.resumable_sender import ResumableSender
 from jazz_workers import Approval, Letter, RunSummary, Undeliverable
 
@@ -100,7 +101,9 @@ class CardDelivery:
         if self._approval.is_question or service != adapter.service or not adapter.is_private(self._letter.chat):
             return []
         entries = self._bridge.options.approvers or ()
-        approvers = list(dict.fromkeys([member for entry in entries for member in await adapter.members_of(entry)]))
+        approvers = list(
+            dict.fromkeys([member for entry in entries for member in await adapter.members_of(entry) or ()])
+        )
         chats = []
         for approver in () if user in approvers else approvers[:MAX_COPIES]:
             with best_effort("open a chat with an approver", Undeliverable):
@@ -149,9 +152,15 @@ class CardDelivery:
         return Circumstances(
             asker=asker,
             on_behalf_of=None if is_in_own_chat else await names.name_of(adapter, principal, unknown="a user"),
-            is_routine=is_from_chat and not self._root.conversation_id,
+            routine=self._root.title if is_from_chat and not self._root.conversation_id else None,
+            has_buttons=not is_in_own_chat or approval.is_question or await self._may_approve(principal),
+            is_holding_up=bool(self._root.conversation_id) and chat == self._letter.chat,
             deciders=[] if is_only_reader else await names.any_of(adapter, deciders, notify=notify),
             decided_by={each.id: await names.name_of(adapter, each.decided_by) for each in approvals},
             how_to_answer="Reply in this thread, and mention me." if needs_mention else "Reply with your answer.",
             prefix=adapter.command_prefix,
         )
+
+    async def _may_approve(self, principal: str) -> bool:
+        user = await Permissions.of(self._bridge, principal.partition(":")[2])
+        return user.may_approve or user.is_in_doubt

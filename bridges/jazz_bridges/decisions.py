@@ -10,7 +10,6 @@ from jazz_bridges.message_types import ButtonAction
 from jazz_bridges.permissions import Permissions
 from jazz_workers import AlreadyDecided, ApprovalNotFound, InputError, NotPermitted, RunConflict, RunNotFound
 
-NOT_AN_APPROVER = "You are not allowed to decide this request. Ask one of those whom it names."
 _STALE_BUTTON = "That button no longer does anything."
 _DECISIONS: dict[str, Decision] = {
     ButtonAction.APPROVE: Decision("approved"),
@@ -27,7 +26,7 @@ async def handle_press(bridge: BridgeContext, user: Permissions, data: str) -> s
 
     A client can forge `data`, so it may be anything at all, whatever buttons the bot has sent.
     """
-    if not (user.may_talk or user.may_approve):
+    if not (user.may_talk or user.may_approve or user.is_in_doubt):
         return f"You are not on this bot's list of users. Its owner can add you. Your id is {user.user}."
     action, _, target = data.partition(":")
     try:
@@ -35,14 +34,21 @@ async def handle_press(bridge: BridgeContext, user: Permissions, data: str) -> s
             return await _stop(bridge, user, target)
         return await _decide(bridge, user, action, target)
     except NotPermitted:
-        return NOT_AN_APPROVER
+        return refusal_for(user)
     except (ApprovalNotFound, RunNotFound, RunConflict, InputError):
         return _STALE_BUTTON
 
 
+def refusal_for(user: Permissions) -> str:
+    if user.is_in_doubt:
+        return "I cannot read who is in the approvers' user group. Ask this bot's owner to run `jazz-workers doctor`."
+    return "You are not allowed to decide this request. Ask one of those whom it names."
+
+
 async def decide_all(bridge: BridgeContext, user: Permissions, approval_ids: Sequence[str], decision: Decision) -> bool:
     """Decide those of these approvals that are still open. Returns whether there was any."""
-    if decision.status != "answered" and not user.may_approve:
+    is_permitted = user.may_approve or (decision.status == "answered" and user.may_talk)
+    if not is_permitted:
         raise NotPermitted
     was_open = False
     for approval_id in approval_ids:

@@ -18,6 +18,7 @@ class Scheduled(NamedTuple):
     """Something that is to happen in a chat later."""
 
     id: str  # a routine's if it recurs, and otherwise that of a run
+    principal: str
     kind: Literal["reminder", "routine", "wake trigger"]
     text: str
     next: str
@@ -33,13 +34,15 @@ class Engine(Protocol):
     async def give_way(self, run_id: str, principal: str, groups: Sequence[str], *, may_approve: bool) -> list[str]:
         """Withdraw the approvals that hold up a message to this run. Returns those that its writer may not decide."""
 
-    async def remind(self, request: str, chat: str, principal: str, key: str) -> Scheduled:
-        """Set a reminder, which may recur."""
+    async def remind(self, request: str, chat: str, principal: str, key: str, sent_at: float) -> Scheduled:
+        """Set a reminder, which may recur. Its time is read as it was meant when the request was sent."""
 
     async def scheduled(self, chat: str, conversation: str, principal: str) -> list[Scheduled]:
-        """List what a principal has waiting in any topic or thread of a chat's channel."""
+        """List a principal's reminders and wake triggers in a chat's whole channel, and everyone's that recur."""
 
     async def cancel_routine(self, routine_id: str, principal: str) -> None: ...
+
+    async def has_own_zone(self, principal: str) -> bool: ...
 
     async def transcribe(self, model: str, name: str, audio: bytes, seconds: float, principal: str) -> str:
         """Turn a recording into text, and book the cost. Raises `TryLater` or `Undeliverable`."""

@@ -13,7 +13,7 @@ _GO_ON = 'Write "go on", or ask for less at once.'
 _REPHRASE = "Put it another way, or begin afresh with {prefix}new."
 _TELL_OWNER = "Tell this bot's owner, who finds the details in the console."
 _OTHER_MODEL = "Try again, or choose another model with {prefix}model."
-_NEXT_TIME = "It runs again at its next time. To cancel it, send {prefix}routines."
+_NEXT_TIME = "It runs again at its next time, and I say this only once a day. To cancel it, send {prefix}routines."
 #: For each error code: what happened, and what to do next.
 FAILURES = {
     "max_iterations": ("this took more steps than one request may have", _GO_ON),
@@ -50,7 +50,9 @@ def notice(ending: Mapping[str, Any], run: RunSummary | None, prefix: str) -> li
         return [Span(f"Stopped{which}.", ("italic",))]
     what, advice = _DAILY_BUDGET if ending.get("isSharedBudget") else FAILURES.get(ending.get("errorCode", ""), _FAULT)
     if which and "owner" not in advice:  # There is no conversation in which to try again.
-        advice = _NEXT_TIME if ending.get("routine") else _TELL_OWNER
+        advice = _TELL_OWNER
+    if ending.get("routine"):
+        advice += f" {_NEXT_TIME}"
     error = shorten(ending.get("error", ""), 300).rstrip(".")
     return [
         Span(f"I could not finish{which}: ", ("bold",)),

@@ -13,6 +13,7 @@ from jazz_bridges.message_types import Message
 from jazz_workers import Letter
 
 QUIET_S = 1.5  # Once no part has come for this long, the message is taken to be whole.
+WAIT_FOR_FORWARD_S = 0.3  # Any message may be a comment on forwarded ones, which come just after it.
 LOOK_EVERY_S = 0.1
 MAX_GAP_S = 3  # between two parts, by the service's clock
 MAX_REMEMBERED = 300
@@ -43,7 +44,7 @@ async def _wait_for_parts(letter: Letter, first: Message, prefix: str) -> list[M
                 return parts[1:]
             parts.append(message)
             last_came_at = time.monotonic()
-        if not parts[-1].may_continue or time.monotonic() - last_came_at >= QUIET_S:
+        if time.monotonic() - last_came_at >= (QUIET_S if parts[-1].may_continue else WAIT_FOR_FORWARD_S):
             return parts[1:]
         await asyncio.sleep(LOOK_EVERY_S)
 
@@ -58,7 +59,6 @@ def _continues(parts: Sequence[Message], message: Message, prefix: str) -> bool:
         return False
     if message.album and message.album == last.album:
         return True
-    # A comment on forwarded messages comes just before them.
     return (last.may_continue or message.is_forwarded) and message.sent_at - last.sent_at <= MAX_GAP_S
 
 

@@ -10,6 +10,7 @@ import logging
 from decimal import Decimal
 
 from jazz_bridges import commands, deliveries, gathering, names, prompt_text, shown_cards
+from jazz_bridges.best_effort import best_effort
 from jazz_bridges.chat_state import ChatState
 from jazz_bridges.commands.carrying_out import carry_out
 from jazz_bridges.commands.request import CommandRequest
@@ -24,7 +25,7 @@ from jazz_workers import AlreadyDecided, ApprovalNotFound, ConfigError, InputErr
 
 log = logging.getLogger(__name__)
 
-MAX_REMEMBERED_TEXTS = 50
+MAX_REMEMBERED_TEXTS = 200
 
 
 class IncomingMessage:
@@ -48,13 +49,20 @@ class IncomingMessage:
     async def _act_on(self, message: Message) -> None:
         command = commands.in_message(message, self._prefix)
         try:
-            if command and message.edit_of:
+            await self._adopt_zone()
+            if self._is_edit_of_forgotten():
+                await self._reply(
+                    "That message is too far back for me to follow a change. If you meant one, write it anew."
+                )
+            elif command and message.edit_of:
                 await self._reply("I do not act on a command that is edited. Send it as a new message.")
             elif command:
                 request = CommandRequest(self._bridge, self._chat, self._user, message, command.argument)
                 await self._reply(await carry_out(command.name, request))
-            else:
+            elif self._bridge.adapter.sends_in_parts:
                 await self._pass_to_agent(await gathering.gather(self._letter, self._chat, message, self._prefix))
+            else:
+                await self._pass_to_agent(message)
         except InputError as error:
             await self._reply(f"I could not start on your request: {error}. Nothing was done, so send it again.")
         except (ConfigError, OSError) as error:
@@ -64,14 +72,33 @@ class IncomingMessage:
                 "Tell this bot's owner, who finds it in the bridge's log, and then send it again."
             )
 
+    @property
+    def _texts(self) -> dict[str, str]:
+        """A digest of each of the chat's latest messages, by its number."""
+        return self._chat.kept("texts") or {}
+
     def _is_unchanged_edit(self) -> bool:
         """A service also reports an edit when a link gets its preview, or a message a reaction."""
-        texts = self._chat.kept("texts") or {}
-        return texts.get(self._as_sent.edit_of) == _digest(self._as_sent)
+        message = self._as_sent
+        return bool(message.edit_of) and self._texts.get(str(message.number)) == _digest(message)
+
+    def _is_edit_of_forgotten(self) -> bool:
+        is_full = len(self._texts) >= MAX_REMEMBERED_TEXTS
+        return bool(self._as_sent.edit_of) and is_full and self._as_sent.number < min(map(Decimal, self._texts))
 
     async def _remember_text(self) -> None:
-        texts = (self._chat.kept("texts") or {}) | {self._as_sent.edit_of or self._as_sent.id: _digest(self._as_sent)}
-        await self._chat.keep(texts=dict(list(texts.items())[-MAX_REMEMBERED_TEXTS:]))
+        texts = self._texts | {str(self._as_sent.number): _digest(self._as_sent)}
+        await self._chat.keep(
+            texts={number: texts[number] for number in sorted(texts, key=Decimal)[-MAX_REMEMBERED_TEXTS:]}
+        )
+
+    async def _adopt_zone(self) -> None:
+        """Someone who has set no time zone with us gets the one that they have in the service."""
+        bridge = self._bridge
+        zone = await bridge.adapter.zone_of(self._user.user)
+        if zone and not await bridge.engine.has_own_zone(self._user.principal):
+            with best_effort("use a time zone", InputError):
+                await bridge.client.timezone(zone, principal=self._user.principal)
 
     async def _pass_to_agent(self, message: Message) -> None:
         if message.is_overheard:

@@ -5,15 +5,16 @@ Each message is noted once it is sent, so a letter that comes again goes on wher
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import Sequence
 
-from jazz_bridges import deliveries, failure_text, status_text
+from jazz_bridges import deliveries, failure_text, names, status_text
 from jazz_bridges.best_effort import best_effort
 from jazz_bridges.card_delivery import CardDelivery
 from jazz_bridges.context import BridgeContext
 from jazz_bridges.formatting.markdown import from_markdown
-from jazz_bridges.formatting.spans import Span, text_of
+from jazz_bridges.formatting.spans import Span, restyle_matches, text_of
 from jazz_bridges.message_types import File
 from jazz_bridges.resumable_sender import ResumableSender
 from jazz_workers import ApprovalNotFound, Letter, RunNotFound, RunSummary, TryLater, Undeliverable
@@ -21,6 +22,9 @@ from jazz_workers import ApprovalNotFound, Letter, RunNotFound, RunSummary, TryL
 MIN_PARTS_FOR_FILE = 4  # An answer of this many messages also comes as a file.
 MAX_PARTS = 20  # The rest of an answer is only in its file.
 MAX_TRIES_FOR_FILE = 10  # That is about four minutes, for which the chat's later messages wait.
+REPEAT_FAILURES_AFTER_S = 86_400
+#: Such a command is shown as code, which a phone copies whole at a tap.
+_COMMAND_TO_COPY = re.compile(r"[/!][a-z]+ (?:cancel|revoke) \w+$", re.MULTILINE)
 _WAIT_FOR_EDITS = "flood:edits"
 
 
@@ -70,7 +74,10 @@ class OutgoingLetter:
 
     async def _show_text(self) -> None:
         data = self._letter.data
-        spans = await asyncio.to_thread(from_markdown, data["text"]) if data.get("fromModel") else [Span(data["text"])]
+        if data.get("fromModel"):
+            spans = await asyncio.to_thread(from_markdown, data["text"])
+        else:
+            spans = restyle_matches([Span(data["text"])], _COMMAND_TO_COPY, lambda span: Span(span.text, ("code",)))
         count = await self._sender.send_parts(spans, max_parts=MAX_PARTS, is_silent=bool(data.get("isAside")))
         if count > MAX_PARTS and not await self._sender.attach(File("message.md", data["text"].encode())):
             await self._sender.send_parts(spans)
@@ -97,7 +104,7 @@ class OutgoingLetter:
         run = None
         with contextlib.suppress(RunNotFound):  # The letter has all that matters.
             run = await self._bridge.summary(str(self._letter.run_id))
-        if run and await self._ends_a_strangers_routine(run):
+        if run and (await self._ends_a_strangers_routine(run) or await self._is_a_repeated_failure(run)):
             return
         answer = ""
         if ending["status"] != "cancelled":
@@ -106,7 +113,8 @@ class OutgoingLetter:
         if ending["status"] != "succeeded":
             why = failure_text.notice(ending, run, self._bridge.adapter.command_prefix)
             notice = [Span("\n\n" if answer else ""), *why]
-        spans = [*await asyncio.to_thread(from_markdown, answer), *notice]
+        owner = await self._whose(run) if run and (answer or notice) else []
+        spans = [*owner, *await asyncio.to_thread(from_markdown, answer), *notice]
         if run and answer and not run.conversation_id:
             await deliveries.note(self._box, self._letter.chat, run.run_id)
 
@@ -121,15 +129,34 @@ class OutgoingLetter:
         if not has_arrived:
             raise Undeliverable(refusal)
 
+    async def _whose(self, run: RunSummary) -> list[Span]:
+        """In a group, a reminder notifies the person whom it is for, and a routine says who has made it."""
+        adapter = self._bridge.adapter
+        is_from_chat = run.principal.startswith(f"{adapter.service}:")
+        if run.conversation_id or not is_from_chat or adapter.is_private(self._letter.chat):
+            return []
+        if not self._sender.noted("owner"):  # It is noted, since every try must split the text the same way.
+            await self._sender.note(owner=await names.name_of(adapter, run.principal, unknown="a user"))
+        name = self._sender.noted("owner")
+        if run.agent == "reminder":
+            return [Span("For "), Span(name, mention=run.principal.partition(":")[2]), Span(". ")]
+        return [Span(f"From a routine of {name}:", ("italic",)), Span("\n")]
+
+    async def _is_a_repeated_failure(self, run: RunSummary) -> bool:
+        ending = self._letter.data
+        if not (ending.get("routine") and ending["status"] == "failed"):
+            return False
+        name = f"failed:{ending['routine']}:{ending.get('errorCode')}"
+        return not await self._box.among_first(name, run.run_id, limit=1, seconds=REPEAT_FAILURES_AFTER_S)
+
     async def _ends_a_strangers_routine(self, run: RunSummary) -> bool:
         """A routine has no more rights than its maker, so it ends once they are no longer allowed to use the bot."""
         routine = self._letter.data.get("routine")
         if not routine or run.principal.partition(":")[2] in self._bridge.options.allow:
             return False
         await self._bridge.engine.cancel_routine(routine, run.principal)
-        await self._sender.send_parts(
-            [Span("I have cancelled a routine, because its maker may no longer use this bot.")]
-        )
+        notice = f'I have cancelled the routine "{run.title}", because its maker may no longer use this bot.'
+        await self._sender.send_parts([Span(notice)])
         return True
 
     async def _send_answer(self, spans: Sequence[Span], answer: str, notice: Sequence[Span]) -> None:

@@ -19,12 +19,14 @@ class Permissions:
     options: Options
     user: str
     listed_as: tuple[str, ...]  # the entries of `approvers` that stand for them: their own id, or their user groups
+    is_in_doubt: bool  # whether they may be in a group whose members the service will not list
 
     @classmethod
     async def of(cls, bridge: BridgeContext, user: str) -> Self:
         approvers = bridge.options.approvers or ()
-        listed_as = [entry for entry in approvers if user in await bridge.adapter.members_of(entry)]
-        return cls(bridge.box.service, bridge.options, user, tuple(listed_as))
+        members = {entry: await bridge.adapter.members_of(entry) for entry in approvers}
+        listed_as = tuple(entry for entry, users in members.items() if user in (users or ()))
+        return cls(bridge.box.service, bridge.options, user, listed_as, None in members.values() and not listed_as)
 
     @property
     def principal(self) -> str:

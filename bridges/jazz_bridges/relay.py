@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 #: How often a transport that has no poll or socket to go by checks its service, and reports its health.
 HEALTH_CHECK_EVERY_S = 30
-REMEMBER_STRANGERS_S = 365 * 86_400
+REMEMBER_STRANGERS_S = 86_400
 
 
 class Relay:

@@ -15,6 +15,8 @@ def progress_of(labels: Labels, run: RunSummary, doing: str | None = None) -> st
     """
     if run.waiting_for == "limit":
         doing = "waiting, because the model's provider is busy or a limit is reached; I will go on by myself"
+    elif run.waiting_for == "timer" and not doing:
+        doing = "pausing, or waiting to try the model's provider again"
     elif not (doing and run.waiting_for in ("children", "timer")):
         doing = labels.wait_label(run) or doing
     return f"{shorten(doing or 'working', 150)} · {labels.cost_of(run)}"

@@ -33,6 +33,8 @@ async def transcribe(
         log.warning("a recording could not be transcribed: model=%s %s", model, settings.redact(error.message))
         if error.code == "model_unavailable":
             raise TryLater("the transcription service does not answer") from error
+        if error.code == "model_unknown":
+            raise Undeliverable("my settings name a transcriber that does not exist; tell this bot's owner") from error
         raise Undeliverable("the transcription service refused it, and the bridge's log tells its owner why") from error
     cost_usd = await asyncio.to_thread(_cost_usd, section, transcript, seconds)
     spend = Spend(usage=Usage(), cost_nanousd=None if cost_usd is None else to_nanousd(cost_usd), model=section.model)

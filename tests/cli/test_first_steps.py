@@ -119,3 +119,10 @@ def test_up_takes_up_changed_settings_and_keeps_the_old_ones_if_the_new_are_brok
         solo.configure(slack=table, plugins=["absent"])
         await_log("refuses the changed settings", 1)
         answers("U1002")
+
+
+def test_ctrl_c_in_init_says_how_to_go_on(solo):
+    with Terminal(solo, "init") as terminal:
+        terminal.after("Which model?", "\x03")
+        terminal.after("Run `jazz-workers init` again")
+        assert terminal.process.wait(60) == 130 and "Traceback" not in terminal.raw

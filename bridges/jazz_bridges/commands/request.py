@@ -26,5 +26,9 @@ class CommandRequest:
         """Whether it was written in a channel itself, so that its chat is a thread that has only just begun."""
         return self.bridge.adapter.has_threads and self.chat.outer is not None and self.message.reply_to is None
 
+    async def own_scheduled(self) -> list[Scheduled]:
+        return [each for each in await self.scheduled() if each.principal == self.user.principal]
+
     async def scheduled(self) -> list[Scheduled]:
+        """Return this user's reminders and wake triggers in the channel, and everyone's routines."""
         return await self.bridge.engine.scheduled(self.chat.address, self.chat.conversation, self.user.principal)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 
 from jazz_bridges import status_text
 from jazz_bridges.commands.request import CommandRequest
+from jazz_bridges.status_text import MAY_NOT_STOP
 from jazz_workers import RunConflict, RunNotFound, RunSummary
 
 
 async def new(request: CommandRequest) -> str:
     if request.argument:
         return f"Send {request.prefix}new on its own, and then send your message."
+    if request.is_outside_threads:
+        return "Each time you mention me in the channel, a new conversation begins. Older threads keep theirs."
     if not await _stop(request, await _in_conversation(request)):
         return "Someone else's request is still running here. Try again when it has finished."
     await request.chat.start_new_conversation(request.message.id)
@@ -24,7 +27,10 @@ async def stop(request: CommandRequest) -> str | None:
     if not runs:
         return _nothing_is_running(request)
     if not await _stop(request, runs):
-        return status_text.MAY_NOT_STOP
+        has_stopped_some = any(map(request.user.may_stop, runs))
+        return (
+            f"Your request is stopped, but someone else's goes on. {MAY_NOT_STOP}" if has_stopped_some else MAY_NOT_STOP
+        )
     return None  # Each run says itself that it has stopped.
 
 
@@ -68,7 +74,7 @@ async def _in_conversation(request: CommandRequest) -> list[RunSummary]:
 
 
 async def _unfinished(request: CommandRequest) -> list[RunSummary]:
-    """Return the conversation's unfinished runs, and those of this user's routines."""
+    """Return the conversation's unfinished runs, and those of the channel's routines."""
     runs = await _in_conversation(request)
     for run_id in filter(None, (each.last_run_id for each in await request.scheduled())):
         with contextlib.suppress(RunNotFound):

@@ -24,6 +24,7 @@ TRANSFER_TIMEOUT_S = 300
 class SlackAdapter:
     service = "slack"
     command_prefix = "!"
+    sends_in_parts = False
     has_captions = False
     has_threads = True
     has_separate_edit_limit = True
@@ -51,8 +52,14 @@ class SlackAdapter:
     async def name_of(self, user: str) -> str | None:
         return await self._directory.name_of(user)
 
-    async def members_of(self, approver: str) -> Sequence[str]:
+    async def members_of(self, approver: str) -> Sequence[str] | None:
         return await self._directory.members_of(approver) if is_user_group(approver) else [approver]
+
+    async def zone_of(self, user: str) -> str | None:
+        return await self._directory.zone_of(user)
+
+    async def with_names(self, text: str) -> str:
+        return await self._look_up.with_names(text)
 
     async def look_up(self, message: Message, heard_through: Decimal | None) -> Message:
         return await self._look_up.add_to(message, heard_through)

@@ -56,7 +56,7 @@ async def writers(options: Options, env: Mapping[str, str]) -> AsyncIterator[tup
     users = asyncio.Queue[str]()
 
     async def on_message(event: dict[str, Any]) -> None:
-        if (message := written_in(event)) and event.get("channel_type") == "im":
+        if (message := written_in(event)) and event.get("channel_type") == "im" and "bot_id" not in message:
             users.put_nowait(message["user"])
 
     app.event("message")(on_message)

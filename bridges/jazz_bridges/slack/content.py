@@ -11,6 +11,7 @@ Raw = dict[str, Any]
 
 #: The `ref` of a file of which an event has only the id, as in a channel that is shared with another organisation.
 ONLY_ID = "id:"
+_CANVAS = "application/vnd.slack-docs"  # It is downloaded as a page.
 
 
 def text_of(message: Raw) -> str:
@@ -23,7 +24,7 @@ def text_of(message: Raw) -> str:
 def whole_text_of(message: Raw) -> str:
     """Return all that a message shows. An app's has only a summary in `text`, and the rest in blocks or attachments."""
     shown = "\n".join(filter(None, map(_block_text, message.get("blocks") or ())))
-    text = shown if shown and "bot_id" in message else text_of(message)
+    text = shown if shown and "bot_id" in message else as_typed(message.get("text") or "")
     return "\n".join(filter(None, [text, *map(_attachment_text, message.get("attachments") or ())]))
 
 
@@ -48,7 +49,7 @@ def attachment(file: Raw, *, is_own: bool) -> Attachment:
     has_only_id = file.get("file_access") == "check_file_info"
     return Attachment(
         ref=f"{ONLY_ID}{file['id']}" if has_only_id else file.get("url_private_download") or "",
-        name=file.get("name") or "a file",
+        name=(file.get("name") or "a file") + (".html" if media_type == _CANVAS else ""),
         size=file.get("size") or 0,
         is_image=media_type.startswith("image/"),
         is_audio=is_clip or media_type.startswith("audio/"),
@@ -67,9 +68,10 @@ def _unwrap_link(found: re.Match[str]) -> str:
     target, _, label = found[1].partition("|")
     if not label:
         return target
-    if target.endswith(label):  # Slack has only put a scheme before what was typed.
-        return label
-    return f"{label} ({target})"
+    if target.startswith("#"):
+        return f"#{label}"
+    is_only_label = target.startswith(("!", "@")) or re.sub(r"^[a-z]+:(//)?", "", target) == label or target == label
+    return label if is_only_label else f"{label} ({target})"
 
 
 def _is_shared(attached: Raw) -> bool:
@@ -78,16 +80,18 @@ def _is_shared(attached: Raw) -> bool:
 
 def _attachment_text(attached: Raw) -> str:
     fields = [f"{field.get('title', '')}: {field.get('value', '')}" for field in attached.get("fields") or ()]
-    parts = [as_typed(attached.get(name) or "") for name in ("pretext", "title", "text")]
-    blocks = [_block_text(block) for block in attached.get("blocks") or () if block.get("type") != "table"]
-    text = "\n".join(filter(None, [*parts, *map(as_typed, fields), *blocks]))
-    return text if text or attached.get("blocks") else as_typed(attached.get("fallback") or "")
+    parts = [as_typed(attached.get(name) or "") for name in ("pretext", "title", "title_link", "text")]
+    # A message that is shared has its blocks here. A person's say the same as its text, and an app's say more.
+    of_shared = (block for each in attached.get("message_blocks") or () for block in each["message"].get("blocks", ()))
+    blocks = [_block_text(block) for block in (*(attached.get("blocks") or ()), *of_shared)]
+    lines = dict.fromkeys(filter(None, [*parts, *map(as_typed, fields), *blocks]))
+    return "\n".join(lines) or as_typed(attached.get("fallback") or "")
 
 
 def _block_text(block: Raw) -> str:
     if block.get("type") == "table":
         return "\n".join(" | ".join("".join(_pieces(cell)).strip() for cell in row) for row in block.get("rows") or ())
-    return "" if block.get("type") == "actions" else "".join(_pieces(block)).strip()
+    return "".join(_pieces(block)).strip()
 
 
 def _pieces(element: Raw | None) -> Iterator[str]:
@@ -96,6 +100,10 @@ def _pieces(element: Raw | None) -> Iterator[str]:
             yield f"{label} ({url})"
         case {"type": "link", "url": url}:
             yield url
+        case {"type": "button", "url": url, "text": {"text": label}}:
+            yield f"{label} ({url})\n"
+        case {"type": "button"}:
+            pass
         case {"type": "user", "user_id": user}:
             yield f"@{user}"
         case {"type": "emoji", "name": name}:

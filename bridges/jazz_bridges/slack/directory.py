@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 KEEP_NAMES_S = 3600
 KEEP_MEMBERS_S = 60  # Someone who leaves a group can go on approving for this long.
-MAX_KEPT = 20_000
+MAX_KEPT = 2000
 
 
 def is_user_group(id_: str) -> bool:
@@ -27,19 +27,24 @@ class Directory:
         self._kept: dict[str, tuple[float, Any]] = {}
 
     async def name_of(self, id_: str) -> str | None:
-        with best_effort("look up a name", TryLater):
-            if is_user_group(id_):
-                return (await self._cached("groups", KEEP_NAMES_S, self._group_names) or {}).get(id_)
-            return await self._cached(f"name of {id_}", KEEP_NAMES_S, lambda: self._user_name(id_))
+        if not is_user_group(id_):
+            user = await self._user(id_)
+            return user.get("profile", {}).get("display_name") or user.get("real_name") or user.get("name")
+        with best_effort("look up a user group", TryLater):
+            return (await self._cached("user groups", KEEP_NAMES_S, self._group_names) or {}).get(id_)
         return None
 
-    async def members_of(self, group: str) -> Sequence[str]:
-        """A group that Slack refuses to list has no members, so no one approves in its name."""
-        return await self._cached(f"members of {group}", KEEP_MEMBERS_S, lambda: self._members(group)) or []
+    async def zone_of(self, user: str) -> str | None:
+        return (await self._user(user)).get("tz")
 
-    async def _user_name(self, user: str) -> str:
-        found: dict[str, Any] = (await self._api.users_info(user=user)).get("user", {})
-        return str(found.get("profile", {}).get("display_name") or found.get("real_name") or found.get("name") or "")
+    async def members_of(self, group: str) -> Sequence[str] | None:
+        return await self._cached(f"members of {group}", KEEP_MEMBERS_S, lambda: self._members(group))
+
+    async def _user(self, user: str) -> dict[str, Any]:
+        with best_effort("look up a user", TryLater):
+            found = await self._cached(f"user {user}", KEEP_NAMES_S, lambda: self._api.users_info(user=user))
+            return (found and found["user"]) or {}
+        return {}
 
     async def _group_names(self) -> dict[str, str]:
         return {

@@ -41,13 +41,22 @@ class EventHandler:
 
     async def _on_message(self, event: dict[str, Any]) -> None:
         raw = written_in(event)
-        if not raw:
+        # What a person posts through an app of their own has a bot's id too, as all that other bots post has.
+        if not raw or ("bot_id" in raw and not ("app_id" in raw and self._relay.may_talk(raw["user"]))):
             return
         message = self._convert(raw, event["channel"])
+        is_command = self._is_command(message)
+        message.is_addressed |= is_command and event.get("channel_type") == "mpim"
         if not (message.is_addressed or await self._goes_on_with_the_bot(message, raw)):
             return
         if await self._relay.accept(message) and not (self._adapter.is_private(message.chat) or message.edit_of):
-            await self._box.remember(f"joined:{message.chat}", message.user)
+            joined = f"joined:{message.chat}"
+            if not is_command or await self._box.recall(joined) is None:  # A command takes no one's turn.
+                await self._box.remember(joined, message.user)
+
+    def _is_command(self, message: Message) -> bool:
+        command = commands.in_message(message, self._adapter.command_prefix)
+        return command is not None and command.name in commands.COMMANDS
 
     def _convert(self, raw: Raw, channel: str) -> Message:
         markup = raw.get("text") or ""
@@ -84,8 +93,7 @@ class EventHandler:
         turns_to_another = bool(_MENTION_OF_ANYONE.search(raw.get("text") or ""))
         if partner in (None, True, message.user) and not turns_to_another:  # Format 1 has True, for anyone.
             return True
-        command = commands.in_message(message, self._adapter.command_prefix)
-        if command and command.name in commands.COMMANDS:
+        if self._is_command(message):
             return True
         if not message.edit_of:
             await self._box.remember(f"joined:{message.chat}", _NO_ONE)
@@ -115,15 +123,15 @@ class EventHandler:
 
 
 def written_in(event: Raw) -> Raw | None:
-    """Return the message that a person has written or edited, or None if the event is about anything else."""
+    """Return the message that a user has written or edited, or None if the event is about anything else."""
     raw = event
     if event.get("subtype") == "message_changed":
         raw = event.get("message", {})
         # Slack also reports a change when a link gets its preview, or a thread its first reply.
         if "edited" not in raw or raw["edited"] == event.get("previous_message", {}).get("edited"):
             return None
-    is_from_a_person = "user" in raw and "bot_id" not in raw and raw.get("subtype") in _SUBTYPES_OF_PEOPLE
-    return raw if is_from_a_person else None
+    is_from_a_user = raw.get("user") not in (None, "USLACKBOT") and raw.get("subtype") in _SUBTYPES_OF_PEOPLE
+    return raw if is_from_a_user else None
 
 
 def _chat(channel: str, thread: str | None) -> str:

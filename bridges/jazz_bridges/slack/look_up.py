@@ -39,9 +39,9 @@ class LookUp:
             files = [file for raw in earlier for file in content.attachments_of(raw, is_own=False) if file.ref]
             whole.attachments += [file for file in files if not file.is_audio][-MAX_THREAD_FILES:]
         whole.attachments = [await self._with_details(file) for file in whole.attachments]
-        whole.text = await self._with_names(whole.text)
+        whole.text = await self.with_names(whole.text)
         for quote in whole.quotes:
-            quote.text = await self._with_names(quote.text)
+            quote.text = await self.with_names(quote.text)
         return whole
 
     async def _thread(self, message: Message, heard_through: Decimal | None) -> list[Raw]:
@@ -86,7 +86,7 @@ class LookUp:
                 return content.attachment(found["file"], is_own=False)
         return file
 
-    async def _with_names(self, text: str) -> str:
+    async def with_names(self, text: str) -> str:
         users = list(dict.fromkeys(_MENTIONED.findall(text)))[:MAX_NAMED_MENTIONS]
         known = {user: plain_name(await self._directory.name_of(user) or user) for user in users}
         return _MENTIONED.sub(lambda found: f"@{known.get(found[1], found[1])}", text)

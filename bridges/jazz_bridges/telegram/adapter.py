@@ -36,6 +36,7 @@ _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 class TelegramAdapter:
     service = "telegram"
     command_prefix = "/"
+    sends_in_parts = True
     has_captions = True
     has_threads = False
     has_separate_edit_limit = False
@@ -69,6 +70,12 @@ class TelegramAdapter:
 
     async def members_of(self, approver: str) -> Sequence[str]:
         return [approver]
+
+    async def zone_of(self, user: str) -> None:
+        return None
+
+    async def with_names(self, text: str) -> str:
+        return text
 
     async def look_up(self, message: Message, heard_through: Decimal | None) -> Message:
         return message

@@ -21,7 +21,6 @@ _UNREADABLE = {
     "story": "a story",
     "game": "a game",
     "paid_media": "paid media",
-    "live_photo": "a live photo",
     "invoice": "an invoice",
     "giveaway": "a giveaway",
     "giveaway_winners": "a giveaway",

@@ -59,8 +59,9 @@ class UpdateHandler:
                 raw.get("migrate_from_chat_id", own_id), raw.get("migrate_to_chat_id", own_id)
             )
             return
-        is_live_location = is_edit and "location" in raw  # It is edited with every step of its sender.
-        if "from" not in raw or raw.get("is_automatic_forward") or is_live_location:
+        # A live location is edited with every step of its sender, and a message with no date of an edit has had none.
+        is_no_real_edit = is_edit and ("location" in raw or "edit_date" not in raw)
+        if "from" not in raw or raw.get("is_automatic_forward") or is_no_real_edit:
             return
         message = await self._convert(raw, is_edit=is_edit)
         if not (message.text or message.attachments or message.unreadable or message.is_forwarded or "text" in raw):

@@ -3,7 +3,11 @@
 import os
 import sys
 
+from typer import Abort, Exit
+
 from jazz_workers.cli.ui import output
+
+INTERRUPTED = 130
 
 
 def init(as_json: output.Json = False) -> None:
@@ -28,7 +32,12 @@ def init(as_json: output.Json = False) -> None:
     elif sys.stdin.isatty() and sys.stderr.isatty():
         from jazz_workers.cli.ui.first_steps import take_first_steps
 
-        if take_first_steps():
+        try:
+            has_bot = take_first_steps()
+        except (Abort, KeyboardInterrupt):
+            output.notice("stopped; what has worked so far is kept. Run `jazz-workers init` again to go on")
+            raise Exit(INTERRUPTED) from None
+        if has_bot:
             output.notice("next: jazz-workers up, and then write to your bot")
             return
     output.notice('next: jazz-workers doctor, and then jazz-workers run --agent assistant "Hello"')

@@ -12,7 +12,7 @@ from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError
 
 MAX_REMINDER_CHARS = 2000
-TEXT_LIMIT = f"a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters, beside its time"
+TEXT_LIMIT = f"beside its time, a reminder needs a text of up to {MAX_REMINDER_CHARS:,} characters"
 MAX_TIME_CHARS = 100  # A time is looked for only this near the end of a text.
 _SOME_DAY = re.compile(rf"\b(?:{words.WHICH_DAY}){words.WORD_END}", re.IGNORECASE)
 _ENDS_WITH_A_DAY = re.compile(rf"(?:^|(?P<before>\w*)\W+)(?P<day>{words.WHICH_DAY})\W*$", re.IGNORECASE)
@@ -71,4 +71,4 @@ def _with_time_at_end(request: str, now: datetime) -> ReminderRequest | None:
 
 
 def _without_to(text: str) -> str:
-    return re.sub(r"(?i)^to\s+", "", text)
+    return re.sub(r"(?i)^to\s+(?!do\s+list)", "", text)

@@ -13,18 +13,20 @@ _FLAGS = re.IGNORECASE | re.ASCII
 _AFTER = re.compile(rf"(?:in\s+)?({words.LENGTH})(?:\s+from\s+now)?{words.END}", _FLAGS)
 _IN_MONTHS = re.compile(rf"in\s+(?:an?|one|([1-9][0-9]?))\s+months?{words.END}", _FLAGS)
 _AT = re.compile(
-    rf"(?:(?:on\s+)?(?P<day>{words.DAY})(?:t|,?\s+))?{words.CLOCK}"
+    rf"(?:(?:on\s+)?(?P<day>{words.DAY}|{words.MONTH_AND_DAY})(?:t|,?\s+))?{words.CLOCK}"
     rf"(?:\s+(?:on\s+)?(?P<day_after>{words.DAY}))?{words.END}",
     _FLAGS,
 )
 #: After a time, these would change what it means.
-_MORE_OF_A_TIME = re.compile(rf"(?:to\s+)?(?:{words.WHICH_DAY}|{words.WHICH_HOUR}){words.WORD_END}", re.IGNORECASE)
+_MORE_OF_A_TIME = re.compile(
+    rf"(?:(?:to\s+)?(?:{words.WHICH_DAY}|{words.WHICH_HOUR})|{words.QUALIFIER}){words.WORD_END}", re.IGNORECASE
+)
 _ZONE = re.compile(
     r"(?i:utc|gmt|[ecmp][sd]t|ces?t|[bj]st|eastern|pacific|(?:africa|america|asia|australia|europe|pacific)/\w+)"
     r"(?![a-zA-Z])|(?:[A-Z]{1,2}[SD]T|[ECP]T|[+-][0-9]{2}:?[0-9]{2}|(?:[A-Z][a-z]+ )?[A-Z][a-z]+ time)\b"
 )
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ")  # phones put one of these before PM
-_FORMS = "write it like in 20 minutes, 18:00, 6pm, tomorrow 9:00, friday 14:30 or 2027-03-01 9:00"
+_FORMS = "write it like in 20 minutes, 18:00, 6pm, tomorrow 9:00, friday 14:30, Jan 5 10am or 2027-03-01 9:00"
 
 
 def find_zone(name: str) -> ZoneInfo:
@@ -65,7 +67,7 @@ def split_moment(text: str, now: datetime) -> tuple[datetime, str]:
     elif (found := _AT.match(text)) and _is_clear(found):
         at = _on_the_calendar(found, now, zone)
     else:
-        raise InputError(f"{excerpt(text, 60)!r} does not begin with one clear time: {_FORMS}")
+        raise InputError(f"{excerpt(text, 60)!r} does not give one clear time: {_FORMS}")
     rest = rest_after(found, _FORMS)
     if at.timestamp() <= now.timestamp():
         raise InputError(f"{in_words(at)} has passed")
@@ -118,9 +120,12 @@ def _on_the_calendar(found: re.Match[str], now: datetime, zone: tzinfo) -> datet
 def _day(word: str | None, clock: time, now: datetime) -> date:
     is_ahead = clock > now.time()
     word = (word or "").lower()
+    if found := words.month_and_day(word):
+        has_passed = found < (now.month, now.day) or (found == (now.month, now.day) and not is_ahead)
+        return date(now.year + has_passed, *found)
     if word[:1].isdigit():
         return date.fromisoformat(word)
-    ahead = {"": 0 if is_ahead else 1, "today": 0, "tomorrow": 1}.get(word)
+    ahead = {"": 0 if is_ahead else 1, "today": 0, "tomorrow": 1, "tmrw": 1}.get(word)
     if ahead is None:
         ahead = (words.weekday_of(word) - now.weekday()) % 7
         if not ahead and is_ahead:

@@ -6,6 +6,7 @@ from datetime import time
 from jazz_workers.core.schedule.durations import parse_duration_ms
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 #: Without am or pm, an earlier hour than this is as likely to mean the afternoon.
 MIN_PLAIN_HOUR = 7
 _UP_TO_TWELVE = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
@@ -20,10 +21,10 @@ _UNIT_WORD = r"(?:weeks?|wks?|days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?)"
 _ONE_LENGTH = rf"(?:{_DIGITS}\s*(?:{_UNIT_WORD}|[wdhms])|(?:{NUMBER_WORD})\s+{_UNIT_WORD})"
 LENGTH = rf"{_ONE_LENGTH}(?:\s*(?:and\s+)?{_ONE_LENGTH}){{0,4}}"
 WEEKDAY = "|".join(["tues|weds|thurs?", *(f"{day[:3]}(?:{day[3:]})?" for day in WEEKDAYS)])
-DAY = f"today|tomorrow|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|{WEEKDAY}"
+DAY = f"today|tomorrow|tmrw|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|{WEEKDAY}"
 CLOCK = (
     r"(?P<at>at\s+)?(?:(?P<noon>noon)|(?P<hour>[0-9]{1,2})"
-    r"(?::(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.[0-9]+)?)?)?"
+    r"(?:(?::|\.(?=[0-9]{2}\s*[ap]\.?m))(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.[0-9]+)?)?)?"
     r"(?:\s*(?P<half>[ap])\.?m\.?|(?P<offset>z|[+-][0-9]{2}:[0-9]{2})|\s+o['\u2019]?clock)?)"
 )
 #: What stands between a time and a text. After a colon, nothing is part of the time.
@@ -34,6 +35,7 @@ _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     "|(?:nov|dec)(?:ember)?"
 )
+MONTH_AND_DAY = rf"(?:{_MONTH})\s+(?:{NTH}|[0-9]{{1,2}})|(?:the\s+)?(?:{NTH}|[0-9]{{1,2}})\s+(?:of\s+)?(?:{_MONTH})"
 _DATE = (
     rf"[0-9]{{1,4}}/[0-9]{{1,2}}|[0-9]{{1,2}}\.[0-9]{{1,2}}\.[0-9]*|(?:{_MONTH})\.?\s+(?:the\s+)?(?:{NTH}|[0-9]{{1,2}})"
     rf"|(?:the\s+)?(?:{NTH}|[0-9]{{1,2}})\s+(?:of\s+)?(?:{_MONTH})"
@@ -41,7 +43,7 @@ _DATE = (
 _PERIOD = rf"(?:{_UNIT_WORD}|fortnight|month|year|week(?:day|end)|workday|morning|afternoon|evening|night)s?"
 #: These say on which day something is, or how often.
 WHICH_DAY = (
-    rf"(?:on\s+)?(?:{DAY}|{_DATE}|(?:{'|'.join(WEEKDAYS)}|weekday|weekend)s)|on\s+the\s+{NTH}|tonight|tmrw?|daily|weekly"
+    rf"(?:on\s+)?(?:{DAY}|{_DATE}|(?:{'|'.join(WEEKDAYS)}|weekday|weekend)s)|on\s+the\s+{NTH}|tonight|tmr|daily|weekly"
     rf"|(?:the\s+)?day\s+after\s+tomorrow|in\s+(?:{_MONTH})|(?:in|every|each)\s+{LENGTH}"
     rf"|(?:next|this|every|each|in|after)\s+(?:[\w-]{{1,20}}\s+){{0,3}}?(?:{DAY}|{_PERIOD})"
     rf"|(?:[\w-]{{1,20}}\s+){{1,3}}?{_PERIOD}\s+(?:from\s+(?:now|{DAY})|later)"
@@ -50,6 +52,12 @@ WHICH_DAY = (
 WHICH_HOUR = (
     rf"(?:at\s+)?[0-9]{{1,2}}(?::[0-9]{{2}}(?:[ap]m)?|\s*[ap]\.?m)|[ap]\.?m|and\s+(?:{LENGTH}|an?\s+half)"
     rf"|at\s+(?:[0-9]{{1,2}}|{'|'.join(_UP_TO_TWELVE)}|noon|(?:mid)?night|half\s+past|quarter\s+(?:past|to))"
+)
+#: A text that begins with one of these goes on with the time, as in `before 3pm`, `except sunday` or `30 to leave`.
+QUALIFIER = (
+    r"(?:on|and|or|before|after|until|till|from|between|except|but|starting|during)\s+(?:[\w'\u2019-]{1,20}\s+){0,3}?"
+    rf"(?:[0-9][\w:]{{0,8}}|(?:{DAY})s?|{_PERIOD}|{_MONTH}|noon|midnight|eve|christmas|easter|birthday|holidays?)"
+    rf"|for\s+{LENGTH}|[0-9]{{1,2}}\s+to"
 )
 WORD_END = r"(?![\w'\u2019])"
 
@@ -64,6 +72,14 @@ def length_ms(written: str) -> int:
 def weekday_of(word: str) -> int:
     """Return the number of a day that `WEEKDAY` has matched. Monday is 0."""
     return [day[:3] for day in WEEKDAYS].index(word[:3].lower())
+
+
+def month_and_day(written: str) -> tuple[int, int] | None:
+    """Read a text that `MONTH_AND_DAY` has matched. Returns None for any other way to name a day."""
+    if not re.fullmatch(MONTH_AND_DAY, written):
+        return None
+    month = next(number for number, name in enumerate(_MONTHS, 1) if name in written)
+    return month, int(re.sub("[^0-9]", "", written))
 
 
 def is_exact(found: re.Match[str]) -> bool:

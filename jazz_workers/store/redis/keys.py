@@ -41,6 +41,7 @@ class Key(Enum):
     schedules = "schedules"  # set of names
     schedule = "schedule:%s"  # hash, until it is unscheduled: its definition, its queue, its next time
     routines = "routines:%s"  # set: the names of the schedules that a principal has made from a chat
+    routines_in = "routines-in:%s"  # set: the same, for a channel
     history = "workflow:%s:history"  # list, kept 400 days: the latest times, each with its run or why it had none
 
     # Indexes. What expires leaves them.

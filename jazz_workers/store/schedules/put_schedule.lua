@@ -9,7 +9,8 @@ if before.queue then redis.call('ZREM', key('due', before.queue), member) end
 local next_at = before.timing == args.timing and before.next_at or args.next_at
 redis.call('HSET', name, 'definition', args.definition, 'timing', args.timing, 'queue', args.queue, 'next_at', next_at)
 if args.owner then
-  redis.call('HSET', name, 'owner', args.owner)
+  redis.call('HSET', name, 'owner', args.owner, 'channel', args.channel)
+  redis.call('SADD', key('routines_in', args.channel), args.name)
   redis.call('SADD', key('routines', args.owner), args.name)
 end
 redis.call('SADD', key('schedules'), args.name)

@@ -1,9 +1,10 @@
 #!lua flags=allow-oom
 -- Remove a schedule. A workflow's history stays, and a routine leaves nothing behind.
 
-local queue, owner = unpack(redis.call('HMGET', key('schedule', args.name), 'queue', 'owner'))
+local queue, owner, channel = unpack(redis.call('HMGET', key('schedule', args.name), 'queue', 'owner', 'channel'))
 if owner then
   redis.call('SREM', key('routines', owner), args.name)
+  redis.call('SREM', key('routines_in', channel), args.name)
   redis.call('SREM', key('granted'), args.name)
   redis.call('DEL', key('grants', args.name), key('history', args.name))
 end

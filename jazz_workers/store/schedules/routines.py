@@ -1,4 +1,4 @@
-"""Routines and recurring reminders: the schedules that someone has made from a chat, and that only they see there."""
+"""Routines and recurring reminders: the schedules that someone has made from a chat."""
 
 import hashlib
 from datetime import datetime
@@ -23,6 +23,7 @@ CATCH_UP_MS = 6 * 3_600_000  # A morning's briefing is of little use in the even
 
 class Routine(NamedTuple):
     id: str
+    principal: str
     text: str
     when: str  # its rule, for people
     next: str
@@ -66,10 +67,7 @@ class Routines:
         return _routine(Stored(schedule, await self._schedules.put(schedule), None, None))
 
     async def of(self, chat: str) -> list[Routine]:
-        """List those that go to any part of a chat's channel, the soonest first."""
-        stored = filter(None, [await self._schedules.get(name) for name in await self.ids()])
-        here = [each for each in stored if channel_of(each.schedule.run.deliver) == channel_of(chat)]
-        return [_routine(each) for each in sorted(here, key=lambda each: each.next_ms)]
+        return [routine for routine in await routines_in(self._db, chat) if routine.principal == self._principal]
 
     async def ids(self) -> list[str]:
         return [name.decode() for name in await self._db.read("SMEMBERS", self._db.key(Key.routines, self._principal))]
@@ -79,10 +77,18 @@ class Routines:
         await self._schedules.remove(routine_id)
 
 
+async def routines_in(db: Database, chat: str) -> list[Routine]:
+    """List everyone's routines that go to any part of a chat's channel, the soonest first."""
+    names = await db.read("SMEMBERS", db.key(Key.routines_in, str(channel_of(chat))))
+    stored = filter(None, [await Schedules(db).get(name.decode()) for name in names])
+    return [_routine(each) for each in sorted(stored, key=lambda each: each.next_ms)]
+
+
 def _routine(stored: Stored) -> Routine:
     schedule = stored.schedule
     return Routine(
         id=schedule.name,
+        principal=schedule.run.principal,
         text=schedule.request or "",
         when=rule_in_words(schedule.rule, schedule.timezone),
         next=in_words(datetime.fromtimestamp(stored.next_ms // 1000, ZoneInfo(schedule.timezone))),

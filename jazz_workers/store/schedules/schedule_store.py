@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from jazz_workers.core.chats import channel_of
 from jazz_workers.core.journal import compact
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.schedule.cron import Schedule, tick, times_after, with_placeholders
@@ -37,6 +38,7 @@ class Schedules:
                 timing=f"{schedule.rule} {schedule.timezone}",
                 queue=schedule.run.agent.queue,
                 owner=schedule.run.principal if schedule.run.routine else None,
+                channel=str(channel_of(schedule.run.deliver)) if schedule.run.routine else None,
                 next_at=next(times_after(schedule.rule, schedule.timezone, await server.now_ms(self._db))),
             )
         )

@@ -15,7 +15,9 @@ class PutSchedule(Script[PutReply], file="schedules/put_schedule.lua"):
     definition: str
     timing: str  # its rule and its time zone
     queue: str
-    owner: str | None  # of a routine
+    #: These two are set for a routine.
+    owner: str | None
+    channel: str | None
     next_at: int
 
 

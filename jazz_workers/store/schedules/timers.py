@@ -33,8 +33,11 @@ class Timers:
         self._runs = runs
 
     async def zone(self) -> ZoneInfo:
+        return ZoneInfo(await self.own_zone() or self._settings.timezone)
+
+    async def own_zone(self) -> str | None:
         names = await self._db.read("HMGET", self._db.key(Key.zones), *self._settings.principals_of(self._principal))
-        return ZoneInfo(next((name.decode() for name in names if name), self._settings.timezone))
+        return next((name.decode() for name in names if name), None)
 
     async def set_zone(self, name: str) -> None:
         zone = find_zone(name)

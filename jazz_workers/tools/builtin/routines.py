@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from jazz_workers.core.billing.money import dollars, to_nanousd, to_usd
+from jazz_workers.core.billing.money import to_nanousd, to_usd
 from jazz_workers.core.chats import NO_REPLY, address_for_routines, origin_of
 from jazz_workers.core.journal.entries import RunLimits
 from jazz_workers.core.labels import count
@@ -53,7 +53,7 @@ async def _preview(given: dict[str, Any], ctx: BuiltinContext) -> str:
     limits = _limits(ctx, given["max_cost_usd"])
     if limits.max_cost_nanousd:
         each_usd = to_usd(limits.max_cost_nanousd)
-        budget = f"up to {dollars(each_usd)} a run, so at most {dollars(each_usd * runs)} in the next 30 days"
+        budget = f"up to ${each_usd:g} a run, so at most ${each_usd * runs:,.2f} in the next 30 days"
     else:
         budget = f"up to {count(limits.max_tokens or 0, 'token')} a run, with {count(runs, 'run')} in the next 30 days"
     return f"When: {rule_in_words(rule, zone.key)}\nBudget: {budget}\nTask: {given['prompt']}"

@@ -71,3 +71,13 @@ def test_a_member_of_a_user_group_approves_for_as_long_as_they_are_in_it(rig, sl
     assert slack.press(rig.u_bob, card, "Approve") == ""
     slack.await_shown(rig.channel, "Result: did by group")
     assert card.text.endswith("Approved by Bob.")
+
+
+@pytest.mark.slow
+def test_a_user_group_that_cannot_be_listed_is_named_as_the_cause(rig, slack):
+    slack.upset(lambda method, _: method.startswith("usergroups."), Refusal("missing_scope", 403), times=99)
+    rig.configure(slack={"approvers": ["S01"]})
+    rig.start("slack")
+    slack.write(rig.u_ann, '<@UBOT> call charge {"label": "never"}', rig.channel)
+    card = slack.await_button(rig.channel, "Approve")
+    assert "I cannot read who is in" in slack.press(rig.u_eve, card, "Approve") and not rig.fleet.marks("never")

@@ -80,6 +80,14 @@ def test_a_remark_to_a_colleague_does_not_answer_a_question(rig, slack):
     assert slack.await_shown(rig.channel, "Result:").text == "Result: blue"
 
 
+def test_a_command_or_slackbot_takes_no_ones_turn(rig, slack, noted):
+    thread = slack.write(rig.u_ann, "<@UBOT> start", rig.channel)["ts"]
+    noted(rig.channel)
+    for user, text in [(rig.u_bob, "<@UBOT> !cost"), ("USLACKBOT", "Did someone say start?"), (rig.u_ann, "go on")]:
+        slack.write(user, text, rig.channel, thread_ts=thread)
+    assert noted(rig.channel, 2).startswith("go on")
+
+
 def test_a_group_dm_works_and_an_edit_is_heard_once(rig, slack, noted):
     event = slack.write(rig.u_ann, "<@UBOT> at 7", "G1000")
     assert "in a Slack chat that others can read" in noted("G1000")
@@ -119,10 +127,11 @@ def test_a_choice_in_a_channel_holds_for_its_threads_and_one_in_a_thread_for_tha
 
 
 def test_what_is_set_in_a_thread_is_found_from_the_whole_channel(rig, slack, noted):
-    slack.write(rig.u_ann, "<@UBOT> !remind me in 2 weeks to renew", rig.channel)
+    slack.write(rig.u_ann, "<@UBOT> !remind me in 2 weeks to ask <@U1002> in <#C5|ops>", rig.channel)
     slack.write(rig.u_ann, "<@UBOT> !remind every weekday at 9 stand-up", rig.channel)
     slack.await_shown(rig.channel, "I will remind you", 2)
     slack.write(rig.u_ann, "<@UBOT> !remind", rig.channel)
-    assert "renew" in slack.await_shown(rig.channel, "Next: ").text
+    listed = slack.await_shown(rig.channel, "Next: ").text
+    assert "(America/New_York): ask @Bob in #ops" in listed
     rig.make_due(*rig.fleet.store[Key.schedules].smembers())
     assert slack.await_shown(rig.channel, "Reminder: stand-up").thread is None

@@ -35,7 +35,8 @@ def test_an_approver_gets_the_cards_of_another_persons_private_chat(rig, tg):
     rig.configure(telegram={"approvers": [rig.bob]})
     rig.start("telegram")
     tg.write(rig.ann, 'call charge {"label": "copied"}')
-    copy, card = tg.await_button(rig.bob, "Approve"), tg.await_button(rig.ann, "Approve")
+    copy, card = tg.await_button(rig.bob, "Approve"), tg.await_shown(rig.ann, "Waiting for ")
+    assert not card.buttons
     assert "For Ann, I want to use charge" in copy.text and tg.press(rig.bob, copy, "Approve") == ""
     tg.await_shown(rig.ann, "Result: did copied")
     assert not copy.buttons and not card.buttons and len(tg.shown(rig.bob)) == 1

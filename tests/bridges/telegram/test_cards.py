@@ -1,7 +1,7 @@
 """Cards that do not wear people out: shared ones, reasons, grants, reminders, and a message in place of a decision."""
 
 from jazz_workers.store.redis.keys import Key
-from jazz_workers.testing import call
+from jazz_workers.testing import call, wait_until
 
 from support.bridges import calling, obey
 from support.scripts import use
@@ -65,7 +65,7 @@ def test_a_denial_carries_its_reason_also_from_an_approvers_own_chat(rig, tg):
     rig.configure(telegram={"approvers": [rig.bob]})
     rig.start("telegram")
     tg.write(rig.ann, calling("charge", label="never"))
-    card = tg.await_button(rig.ann, "Deny")
+    card = tg.await_shown(rig.ann, "Waiting for ")
     tg.write(rig.ann, "/deny I would rather not")
     tg.await_shown(rig.ann, "You are not allowed to decide")
     tg.write(rig.bob, "/deny wrong customer")
@@ -73,6 +73,26 @@ def test_a_denial_carries_its_reason_also_from_an_approvers_own_chat(rig, tg):
     assert card.text.endswith("Denied by Bob: wrong customer")
     tg.write(rig.bob, "/deny again")
     tg.await_shown(rig.bob, "No request of mine is waiting")
+
+
+def test_an_approver_with_the_cards_of_several_people_says_which_and_can_take_a_grant_back(rig, tg):
+    rig.configure(telegram={"allow": [rig.ann, rig.bob, rig.eve], "approvers": [rig.bob]})
+    rig.start("telegram")
+    for user in (rig.ann, rig.eve):
+        tg.write(user, calling("charge", label=str(user)))
+    of_ann, of_eve = tg.await_shown(rig.bob, "For Ann"), tg.await_shown(rig.bob, "For Eve")
+    for user in (rig.ann, rig.eve):
+        tg.await_shown(user, "Waiting for ")
+    tg.write(rig.bob, "/deny too dear")
+    tg.await_shown(rig.bob, "Several requests are waiting")
+    tg.write(rig.bob, "/deny too dear", reply_to_message=tg.own(of_ann))
+    tg.await_shown(rig.ann, "Result: Denied")
+    tg.press(rig.bob, of_eve, "Always")
+    tg.write(rig.bob, "/grants")
+    listed = tg.await_shown(rig.bob, "For Eve in another chat, I may always use charge.")
+    assert "<code>/grants</code><code> revoke" not in listed.raw["text"] and "revoke all</code>" in listed.raw["text"]
+    tg.write(rig.bob, "/grants revoke all")
+    wait_until(lambda: not rig.fleet.client.grants(), "the grant to go")
 
 
 def test_a_wider_grant_is_shown_listed_and_taken_back(rig, tg):

@@ -126,6 +126,15 @@ def test_an_edit_is_heard_unless_it_changes_nothing_or_is_a_command(rig, tg):
     assert len(rig.model.requests) == 3
 
 
+def test_an_edit_of_a_message_that_is_far_back_is_not_taken_for_a_correction(rig, tg, monkeypatch):
+    monkeypatch.setattr("jazz_bridges.incoming_messages.MAX_REMEMBERED_TEXTS", 1)
+    rig.start("telegram")
+    first = tg.write(rig.ann, "pay the rent")
+    tg.write(rig.ann, "/help")
+    tg.edit(first, "pay the rent")
+    tg.await_shown(rig.ann, "too far back")
+
+
 def test_rich_messages_places_and_the_like_become_text(rig, tg):
     def paragraph(*text):
         return {"type": "paragraph", "text": list(text)}

@@ -1,5 +1,7 @@
 """Routines, recurring reminders and wake triggers, as someone in a chat meets them."""
 
+import time
+
 import pytest
 
 from jazz_workers.store.redis.keys import Key
@@ -34,7 +36,7 @@ def test_a_routine_is_approved_once_under_any_policy_with_its_times_prompt_and_b
     rig.fleet.client.timezone("Asia/Tokyo", principal=f"telegram:{rig.ann}")
     rig.start("telegram")
     name, asked = make_routine(rig, tg, "say Good morning", max_cost_usd=5)
-    assert "When: at 08:00 on Monday through Friday (Asia/Tokyo)\nBudget: up to $0.2000 a run" in asked
+    assert "When: at 08:00 on Monday through Friday (Asia/Tokyo)\nBudget: up to $0.2 a run" in asked
     assert "Task: say Good morning" in asked
     run = fire(rig, name).result(60)
     assert (run.principal, run.agent, run.conversation_id) == (f"telegram:{rig.ann}", "bold", None)
@@ -48,7 +50,7 @@ def test_a_routine_asks_as_its_maker_would_and_always_lasts_for_that_routine(rig
     name, _ = make_routine(rig, tg, calling("charge", label="daily"))
     fire(rig, name)
     card = tg.await_button(rig.ann, "Always")
-    assert card.text.startswith("For a routine of yours, I want to use charge") and not rig.fleet.marks("daily")
+    assert card.text.startswith('For your routine "call charge') and not rig.fleet.marks("daily")
     tg.press(rig.ann, card, "Always")
     tg.await_shown(rig.ann, "Result: did daily")
     assert fire(rig, name).result(60).answer == "Result: did daily"
@@ -83,7 +85,39 @@ def test_routines_and_wake_triggers_are_listed_and_cancelled_after_new_by_their_
         tg.write(rig.ann, command)
         tg.await_shown(rig.ann, f"Cancelled: {text}")
     tg.write(rig.ann, "/routines")
-    tg.await_shown(rig.ann, "You have no routines here")
+    tg.await_shown(rig.ann, "There are no routines here")
+
+
+def test_a_routine_that_keeps_failing_says_so_once(rig, tg):
+    rig.start("telegram")
+    name, _ = make_routine(rig, tg, "fail")
+    for _ in range(2):
+        fire(rig, name).result(60)
+        rig.await_delivery(rig.ann)
+    [notice] = tg.shown(rig.ann, "I could not finish")
+    assert notice.text.endswith("To cancel it, send /routines.")
+
+
+def test_a_groups_routines_are_seen_by_all_and_cancelled_by_their_maker_or_an_approver(rig, tg):
+    rig.configure(telegram={"allow": [rig.ann, rig.bob, rig.eve], "approvers": [rig.bob]})
+    rig.start("telegram")
+    tg.write(rig.ann, "/remind every hour water the plants", chat=rig.group)
+    tg.await_shown(rig.group, "I will remind you")
+    rig.make_due(*rig.fleet.store[Key.schedules].smembers())
+    assert tg.await_shown(rig.group, "For Ann. Reminder: water").mentions == [str(rig.ann)]
+    for user, said, reply in [
+        (rig.eve, "/routines", "Ann's reminder every hour: water the plants"),
+        (rig.eve, "/routines cancel plants", "Only the person who made it"),
+        (rig.bob, "/routines cancel plants", "Cancelled: water the plants"),
+    ]:
+        tg.write(user, said, chat=rig.group)
+        tg.await_shown(rig.group, reply)
+
+
+def test_a_request_that_is_read_late_means_what_it_meant_when_it_was_sent(rig, tg):
+    tg.write(rig.ann, "/remind me in 20 minutes to turn off the oven", date=round(time.time()) - 7200)
+    rig.start("telegram")
+    tg.await_shown(rig.ann, "Reminder: turn off the oven")
 
 
 def test_the_agent_lists_and_cancels_routines(rig, tg):

@@ -61,6 +61,7 @@ def test_the_time_of_a_request_may_come_first_or_last():
         "me in 20 minutes to turn off the oven": ("03-06 12:20", "turn off the oven"),
         "me to call mum tomorrow at 9": ("03-07 09:00", "call mum"),
         "me to take the bins out, 6pm.": ("03-06 18:00", "take the bins out"),
+        "me to call mum on March 9 at 6pm": ("03-09 18:00", "call mum"),
         "to renew the lease in 2 weeks": ("03-20 12:00", "renew the lease"),
         "9:00 print the slides for friday": ("03-07 09:00", "print the slides for friday"),
         "9:00: to do list, today": ("03-07 09:00", "to do list, today"),
@@ -78,11 +79,19 @@ def test_the_rest_of_a_time_never_becomes_the_text():
         "me at 9:00 to take the pill every day",
         "me tomorrow to call mum at 9:00",
         "me to call mum next monday 9:00",
-        "me to call mum on March 9 at 6pm",
         "me to call mum every other monday at 9:00",
         "me to call mum in 2 days at 9:00",
         "me to move the meeting to 6pm",
         "me to walk 20 minutes",
+        "me every day at 8am and 8pm pills",
+        "me 10 minutes before 3pm to join",
+        "me in 1 hour 30 to check the oven",
+        "me in 2 hours and 15 to leave",
+        "me tomorrow at 9 30 to leave",
+        "me every day at 8am except sunday pills",
+        "me every hour from 9 to 5 to drink water",
+        "me every day at 9am for 10 days antibiotics",
+        "me at noon on new year's day to call gran",
     ]:
         with pytest.raises(InputError, match=r"ambiguous|one clear time"):
             read_request(request, FRIDAY)

@@ -5,6 +5,7 @@ import contextlib
 import io
 import itertools
 import math
+import re
 import threading
 import time
 from dataclasses import dataclass, field
@@ -46,8 +47,10 @@ class Refusal(Exception):
 
 
 def may_notify(text, buttons):
-    """Only a card or its reminder may mention people."""
-    return any(label.startswith("Approve") for label in buttons) or text.startswith("Still waiting for ")
+    """Only a card or a reminder may mention people."""
+    return any(label.startswith("Approve") for label in buttons) or re.match(
+        r"Still waiting for |For @?\w+\. Reminder: ", text
+    )
 
 
 def require(condition, description):

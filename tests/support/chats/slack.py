@@ -178,7 +178,8 @@ class Slack(Service):
         return {"channel": {"id": f"D{fields['users']}"}}
 
     async def users_info(self, fields):
-        return {"user": {"id": fields["user"], "profile": {"display_name": self.NAMES.get(fields["user"], "User")}}}
+        profile = {"display_name": self.NAMES.get(fields["user"], "User")}
+        return {"user": {"id": fields["user"], "tz": "America/New_York", "profile": profile}}
 
     async def usergroups_list(self, fields):
         return {"usergroups": [{"id": id_, "name": "On call"} for id_ in self.groups]}

@@ -43,5 +43,6 @@ async def limited_tries(letter: Notes, transfer: str, tries: int = MAX_TRANSFER_
         if error.seconds is None:
             await letter.save(**{transfer: letter.notes.get(transfer, 0) + 1})
         if letter.notes.get(transfer, 0) >= tries:
-            raise Undeliverable(f"{error}, also after {tries} tries") from error
+            log.warning("gave up after %d tries: %s %s", tries, transfer, error)
+            raise Undeliverable("it kept failing, but may work in a while") from error
         raise

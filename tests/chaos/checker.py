@@ -78,7 +78,8 @@ class Run:
         self.id, self.fields = run_id, fields
         self.journal = [json.loads(entry) | {"at": int(at)} for at, entry in rows]
         self.bytes = sum(len(entry) for _, entry in rows)
-        self.name, self.parent_id = self.journal[0]["prompt"], self.journal[0].get("parent_id")
+        self.name = self.journal[0]["prompt"].partition("\n")[0]
+        self.parent_id = self.journal[0].get("parent_id")
         self.ending = self.journal[-1] if self.journal[-1]["kind"] == "ended" else None
         self.cost, self.own_cost = (int(fields.get(name, 0)) for name in ("cost_nanousd", "own_cost_nanousd"))
         calls = [call for reply in self.all("model_replied") for call in reply.get("calls", ())]
@@ -259,9 +260,13 @@ def there_is_never_silence(seen):
 
 
 def _times_told(seen, run):
-    words = {None: f"finished {run.name} ", "cancelled": "stopped"}.get(
-        run.ending.get("error_code"), run.ending.get("error")
-    )
+    has_own_budget = run.ending.get("budget_of") == f"run:{run.id}"
+    words = {
+        None: f"finished {run.name} ",
+        "cancelled": "stopped",
+        "budget_exceeded": "would cost more than one request may" if has_own_budget else "today's budget is used up",
+        "crash_loop": "something went wrong on my side",
+    }.get(run.ending.get("error_code"), "I could not finish")
     return sum(chat == seen.asked[run.name]["chat"] and words.lower() in text.lower() for chat, text in seen.chats)
 
 

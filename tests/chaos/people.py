@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 import time
 
 from jazz_workers import AlreadyDecided, RedisUnavailable, RunConflict
@@ -61,5 +62,9 @@ class People:
         cards = [card for card in self._telegram.shown(chat, f'"{label}"') if card.buttons]
         if cards and time.monotonic() > self._pressed.get(label, 0):
             self._pressed[label] = time.monotonic() + PRESS_AGAIN_AFTER_S
-            if data := cards[0].buttons.get("Approve" if deserves_approval(label) else "Deny"):
+            numbers = re.findall(
+                r"^(\d+)\. ", cards[0].text.partition(f'"{label}"')[0], re.MULTILINE
+            )  # on a shared card
+            button = " ".join(["Approve" if deserves_approval(label) else "Deny", *numbers[-1:]])
+            if data := cards[0].buttons.get(button):
                 self._telegram.start_press(chat, cards[0], data)

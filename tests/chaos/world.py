@@ -25,7 +25,8 @@ class Model(Service):
 
     async def _handle(self, request):
         body, worker = await request.json(), request.headers["Authorization"].removeprefix("Bearer key-of-")
-        name, turn = text_of(body["messages"][1]), sum(m["role"] == "assistant" for m in body["messages"])
+        name = text_of(body["messages"][1]).partition("\n")[0]  # A chat adds who wrote it.
+        turn = sum(m["role"] == "assistant" for m in body["messages"])
         stamp, steps, failing = f"<{worker} {secrets.token_hex(6)}>", plan(self.seed, name), self.failing
         line = {
             "name": name,

@@ -64,4 +64,4 @@ def test_a_download_that_keeps_failing_is_reported(rig, tg):
     rig.start("telegram")
     tg.upset(lambda method, _: method == "getFile", Refusal("Internal Server Error", 500), times=99)
     tg.write(rig.ann, document={"file_id": "a", "file_unique_id": "u", "file_name": "a.txt"})
-    tg.await_shown(rig.ann, "I did not get a.txt")
+    tg.await_shown(rig.ann, "I did not get a.txt: it kept failing, but may work in a while.")

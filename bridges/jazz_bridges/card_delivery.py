@@ -79,19 +79,23 @@ class CardDelivery:
         give_up_at = time.monotonic() + WAIT_FOR_STEP_S
         while (await run.summary()).status == "running" and time.monotonic() < give_up_at:  # noqa: ASYNC110
             await asyncio.sleep(LOOK_EVERY_S)
+        own = self._approval
+        others = [
+            each
+            for each in await run.approvals()
+            if each.run_id == run.id and not each.is_question and each.id != own.id
+        ]
+        if not others:
+            return [own.id]
         shown = await shown_cards.shown_in(box, "approvals", self._letter.chat)
-        taken = {
-            self._approval.id,
-            *[id_ for first in shown.values() for id_ in await shown_cards.on_card_with(box, first)],
-        }
-        together = [self._approval]
+        taken = {id_ for first in shown.values() for id_ in await shown_cards.on_card_with(box, first)}
+        together = [own]
         around = await self._circumstances(self._letter.chat, together)
-        for other in await run.approvals():
-            if other.run_id == run.id and not other.is_question and other.id not in taken:
-                room = Span("x" * (MAX_OUTCOME_CHARS + MAX_SHARED_OUTCOME_CHARS * len(together)))
-                post = approval_cards.card([*together, other], around)
-                if len(together) < MAX_ON_ONE_CARD and self._adapter.fits([*post.spans, room]):
-                    together.append(other)
+        for other in (each for each in others if each.id not in taken):
+            room = Span("x" * (MAX_OUTCOME_CHARS + MAX_SHARED_OUTCOME_CHARS * len(together)))
+            post = approval_cards.card([*together, other], around)
+            if len(together) < MAX_ON_ONE_CARD and self._adapter.fits([*post.spans, room]):
+                together.append(other)
         return [approval.id for approval in together]
 
     async def _chats_of_approvers(self) -> list[str]:
@@ -146,8 +150,9 @@ class CardDelivery:
         if approval.run_id != approval.root_id:
             asker = f'the sub-agent "{approval.asked_by}"'
         deciders = [principal] if approval.is_question and is_from_chat else approval.approvers
-        is_only_reader = is_in_own_chat and set(deciders) <= {principal, "operator"}
-        notify = not is_private and not set(deciders) <= {principal, "operator"}
+        decides_alone = set(deciders) <= {principal, "operator"}
+        is_only_reader = is_in_own_chat and decides_alone
+        notify = not (is_private or decides_alone)
         needs_mention = adapter.has_threads and not is_private
         return Circumstances(
             asker=asker,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from jazz_bridges.context import BridgeContext
+from jazz_bridges.notes import SharedNotes
 from jazz_bridges.options import ChatOptions
 
 Setting = Literal["agent", "model"]
@@ -14,7 +15,7 @@ Setting = Literal["agent", "model"]
 class ChatState:
     """A topic or a thread has the choices and the settings of the chat around it, unless it has its own."""
 
-    def __init__(self, bridge: BridgeContext, chat: str, kept: dict[str, Any], outer: "ChatState | None") -> None:
+    def __init__(self, bridge: BridgeContext, chat: str, kept: SharedNotes, outer: "ChatState | None") -> None:
         self._bridge = bridge
         self._options = bridge.options
         self._chat = chat
@@ -25,12 +26,12 @@ class ChatState:
     @classmethod
     async def load(cls, bridge: BridgeContext, chat: str) -> Self:
         channel, _, thread = chat.partition("/")
-        kept = await bridge.box.recall(f"place:{bridge.adapter.account}:{chat}") or {}
+        kept = await SharedNotes.load(bridge.box, f"place:{bridge.adapter.account}:{chat}")
         return cls(bridge, chat, kept, await cls.load(bridge, channel) if thread else None)
 
     @property
     def conversation(self) -> str:
-        return f"{self._bridge.box.service}:{self._name}{self._kept.get('since', '')}"
+        return f"{self._bridge.box.service}:{self._name}{self.kept('since') or ''}"
 
     @property
     def address(self) -> str:
@@ -60,15 +61,14 @@ class ChatState:
 
     def chosen(self, setting: Setting) -> str | None:
         """Return what was chosen in this very chat, while the settings still offer it."""
-        chosen = self._kept.get(setting)
+        chosen = self.kept(setting)
         return chosen if chosen in self.offered(setting) else None
 
     def kept(self, name: str) -> Any:
-        return self._kept.get(name)
+        return self._kept.notes.get(name)
 
     async def keep(self, **values: object) -> None:
-        self._kept |= values
-        await self._bridge.box.remember(f"place:{self._name}", self._kept)
+        await self._kept.save(**values)
 
     async def start_new_conversation(self, message_id: str) -> None:
         """The conversation is named after the message that asked for it, so a repeat does not start another."""

@@ -55,7 +55,7 @@ async def _following(letter: Letter, first: Message) -> list[Message]:
 
 def _continues(parts: Sequence[Message], message: Message, prefix: str) -> bool:
     last = parts[-1]
-    if message.edit_of or parse(message.text, prefix) or sum(len(part.text) for part in parts) > MAX_TEXT_CHARS:
+    if message.is_edit or parse(message.text, prefix) or sum(len(part.text) for part in parts) > MAX_TEXT_CHARS:
         return False
     if message.album and message.album == last.album:
         return True

@@ -54,7 +54,7 @@ class IncomingMessage:
                 await self._reply(
                     "That message is too far back for me to follow a change. If you meant one, write it anew."
                 )
-            elif command and message.edit_of:
+            elif command and message.is_edit:
                 await self._reply("I do not act on a command that is edited. Send it as a new message.")
             elif command:
                 request = CommandRequest(self._bridge, self._chat, self._user, message, command.argument)
@@ -80,11 +80,11 @@ class IncomingMessage:
     def _is_unchanged_edit(self) -> bool:
         """A service also reports an edit when a link gets its preview, or a message a reaction."""
         message = self._as_sent
-        return bool(message.edit_of) and self._texts.get(str(message.number)) == _digest(message)
+        return message.is_edit and self._texts.get(str(message.number)) == _digest(message)
 
     def _is_edit_of_forgotten(self) -> bool:
         is_full = len(self._texts) >= MAX_REMEMBERED_TEXTS
-        return bool(self._as_sent.edit_of) and is_full and self._as_sent.number < min(map(Decimal, self._texts))
+        return self._as_sent.is_edit and is_full and self._as_sent.number < min(map(Decimal, self._texts))
 
     async def _remember_text(self) -> None:
         texts = self._texts | {str(self._as_sent.number): _digest(self._as_sent)}
@@ -180,7 +180,7 @@ class IncomingMessage:
 
     async def _answers_question(self, message: Message, text: str) -> bool:
         """Answer an open question with this text. Returns whether it is the answer, from this try or an earlier one."""
-        if not text or message.is_forwarded or message.edit_of:
+        if not text or message.is_forwarded or message.is_edit:
             return False
         if "question" not in self._letter.notes:
             # This is noted before anything is done. When the letter comes again, what is pending may be its own doing.

@@ -44,7 +44,7 @@ class Message(BaseModel):
     place: str = ""  # the title of its group
     quotes: list[Quote] = []
     unreadable: list[str] = []  # what came with it that cannot be passed on, such as "a story"
-    edit_of: str | None = None  # the id of the message that it changes
+    is_edit: bool = False  # it changes the earlier message that has its number
     album: str | None = None
     may_continue: bool = False  # the service may send more of it as further messages
     is_overheard: bool = False  # it counts only as a part of a message that is addressed to the bot

@@ -1,4 +1,4 @@
-"""Where a handler notes how far it has got: in its letter, or for a card of several approvals, apart from them all."""
+"""Where a handler notes how far it has got: in its letter, or apart from the several letters that share them."""
 
 from typing import Any, Protocol, Self
 

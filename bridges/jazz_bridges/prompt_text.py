@@ -29,7 +29,7 @@ def own_part(message: Message, paths: Sequence[str]) -> str:
 
 def prompt_of(adapter: Adapter, message: Message, paths: Sequence[str], remarks: Sequence[str], zone: str) -> str:
     notes = [*remarks, *(f"It came with {what}, which cannot be read." for what in message.unreadable)]
-    if message.edit_of:
+    if message.is_edit:
         notes.append("This is an edit of an earlier message, and takes its place. Do not repeat what is done.")
     if not message.is_addressed:
         notes.append("It does not mention you. If it is meant for someone else, answer NO_REPLY.")

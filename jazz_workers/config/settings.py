@@ -34,6 +34,8 @@ DEFAULT_MODELS = {
     "XAI_API_KEY": "xai/grok-latest",
     "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
 }
+#: The variable that holds the key of each of those providers.
+USUAL_KEY_VARIABLES = {model.partition("/")[0]: variable for variable, model in DEFAULT_MODELS.items()}
 #: `up` gives its children the path of a copy of `jazz.toml` that it has checked, and the secrets in their environment.
 CHECKED_CONFIG = "_JAZZ_CHECKED_CONFIG"
 OLLAMA_ADDRESS = "http://localhost:11434"

@@ -22,13 +22,9 @@ class Channel(NamedTuple):
     def __str__(self) -> str:
         return f"{self.service}:{self.id}"
 
-    @property
-    def is_private(self) -> bool:
-        return self.id.startswith("D") if self.service == "slack" else not self.id.startswith("-")
-
     def belongs_to(self, principal: str) -> bool:
         """Return whether this is the private chat of a principal, given that the principal has written in it."""
-        is_direct_message = self.service == "slack" and self.is_private and principal.startswith("slack:")
+        is_direct_message = self.service == "slack" and self.id.startswith("D") and principal.startswith("slack:")
         return is_direct_message or str(self) == principal
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.proxies import proxy_for
-from jazz_workers.config.settings import DEFAULT_MODELS, Settings
+from jazz_workers.config.settings import USUAL_KEY_VARIABLES, Settings
 from jazz_workers.config.variables import VARIABLE, with_defaults
 from jazz_workers.core.model.request import Api
 from jazz_workers.core.text import suggestion
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 #: Without these, importing LiteLLM fetches files, and loads `.env` from the current folder.
 _LITELLM_ENV = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
-_USUAL_KEY_VARIABLES = {model.partition("/")[0]: variable for variable, model in DEFAULT_MODELS.items()}
 
 
 class Providers:
@@ -92,7 +91,7 @@ class Providers:
 
     def _key(self, section: ModelSection, *, is_needed: bool) -> str | None:
         """Return a model's API key. With None, LiteLLM looks in the provider's own variables and credential files."""
-        variable = section.api_key_env or _USUAL_KEY_VARIABLES.get(section.provider)
+        variable = section.api_key_env or USUAL_KEY_VARIABLES.get(section.provider)
         required = is_needed and bool(section.api_key_env or not section.api_base)
         return key_in(self._settings, variable, required=required) if variable else None
 

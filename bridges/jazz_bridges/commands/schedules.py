@@ -18,13 +18,12 @@ _CANCEL = re.compile(r"cancel\s+(.+)", re.IGNORECASE | re.DOTALL)
 async def remind(request: CommandRequest) -> str:
     bridge = request.bridge
     principal = request.user.principal
-    reminders = [each for each in await request.own_scheduled() if each.kind == "reminder"]
     if request.argument.lower() in ("", "list", "cancel"):
         none = f"You have no reminders here. Try: {request.prefix}remind me in 20 minutes to stretch"
-        return await _listing(request, reminders, "remind") or none
+        return await _listing(request, await _reminders(request), "remind") or none
     if found := _CANCEL.fullmatch(request.argument):
         missing = f"You have no such reminder in this chat. Send {request.prefix}remind to list yours."
-        return await _cancel(request, reminders, found[1]) or missing
+        return await _cancel(request, await _reminders(request), found[1]) or missing
     key = f"remind:{request.chat.conversation}:{request.message.id}"
     wish = await bridge.adapter.with_names(request.argument)
     made = await bridge.engine.remind(wish, request.chat.address, principal, key, request.message.sent_at)
@@ -54,6 +53,10 @@ async def timezone(request: CommandRequest) -> str:
         f"Your time zone is {zone}. The reminders and routines that you have stay at the moments they were set for. "
         f"To move one, cancel it with {request.prefix}remind or {request.prefix}routines and set it again."
     )
+
+
+async def _reminders(request: CommandRequest) -> list[Scheduled]:
+    return [each for each in await request.own_scheduled() if each.kind == "reminder"]
 
 
 async def _listing(request: CommandRequest, waiting: Sequence[Scheduled], command: str) -> str:

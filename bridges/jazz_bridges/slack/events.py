@@ -49,7 +49,7 @@ class EventHandler:
         message.is_addressed |= is_command and event.get("channel_type") == "mpim"
         if not (message.is_addressed or await self._goes_on_with_the_bot(message, raw)):
             return
-        if await self._relay.accept(message) and not (self._adapter.is_private(message.chat) or message.edit_of):
+        if await self._relay.accept(message) and not (self._adapter.is_private(message.chat) or message.is_edit):
             joined = f"joined:{message.chat}"
             if not is_command or await self._box.recall(joined) is None:  # A command takes no one's turn.
                 await self._box.remember(joined, message.user)
@@ -65,7 +65,7 @@ class EventHandler:
         edited_at = raw.get("edited", {}).get("ts")
         message = Message(
             id=f"{raw['ts']}.{edited_at}" if edited_at else raw["ts"],  # One message comes as several events.
-            edit_of=raw["ts"] if edited_at else None,
+            is_edit=bool(edited_at),
             number=raw["ts"],
             reply_to=thread,
             is_addressed=is_private or bool(self._mention.search(markup)),
@@ -95,7 +95,7 @@ class EventHandler:
             return True
         if self._is_command(message):
             return True
-        if not message.edit_of:
+        if not message.is_edit:
             await self._box.remember(f"joined:{message.chat}", _NO_ONE)
             if not turns_to_another and self._relay.may_talk(message.user):
                 await self._hint_once(message)

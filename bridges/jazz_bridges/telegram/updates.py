@@ -75,7 +75,7 @@ class UpdateHandler:
 
     async def _counts(self, message: Message) -> bool:
         """In a group, only one part of an album or a paste mentions the bot, and that need not be the first."""
-        if self._adapter.is_private(message.chat) or message.edit_of or not self._relay.may_talk(message.user):
+        if self._adapter.is_private(message.chat) or message.is_edit or not self._relay.may_talk(message.user):
             return message.is_addressed
         continuing = f"continues:{message.chat}:{message.user}"
         if message.may_continue:
@@ -92,7 +92,7 @@ class UpdateHandler:
         is_addressed = raw["chat"]["type"] == "private" or self._is_mine(replied_to)
         message = Message(
             id=f"{own_id}.{raw['edit_date']}" if is_edit else own_id,
-            edit_of=own_id if is_edit else None,
+            is_edit=is_edit,
             number=Decimal(raw["message_id"]),
             reply_to=replied_to.get("message_id"),
             is_addressed=is_addressed,
@@ -117,7 +117,7 @@ class UpdateHandler:
         message.attachments = content.attachments_of(raw, is_own=not origin)
         message.unreadable = content.unreadable_in(raw)
         is_long = len(raw.get("text", "")) >= MIN_SPLIT_CHARS
-        message.may_continue = bool(message.album or origin or is_long) and not message.edit_of
+        message.may_continue = bool(message.album or origin or is_long) and not message.is_edit
         if origin:
             message.quotes = [Quote(kind="forward", author=content.origin_name(origin), text=text)]
             return

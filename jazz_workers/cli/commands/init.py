@@ -7,8 +7,6 @@ from typer import Abort, Exit
 
 from jazz_workers.cli.ui import output
 
-INTERRUPTED = 130
-
 
 def init(as_json: output.Json = False) -> None:
     """Write a commented jazz.toml and a first agent into JAZZ_HOME. On a terminal, also set up a model and a bot."""
@@ -36,7 +34,7 @@ def init(as_json: output.Json = False) -> None:
             has_bot = take_first_steps()
         except (Abort, KeyboardInterrupt):
             output.notice("stopped; what has worked so far is kept. Run `jazz-workers init` again to go on")
-            raise Exit(INTERRUPTED) from None
+            raise Exit(output.INTERRUPTED) from None
         if has_bot:
             output.notice("next: jazz-workers up, and then write to your bot")
             return

@@ -11,7 +11,7 @@ import typer
 
 from jazz_workers.cli.ui import output
 from jazz_workers.config import editing, secrets_file
-from jazz_workers.config.settings import DEFAULT_MODELS, Settings, load_settings
+from jazz_workers.config.settings import DEFAULT_MODELS, USUAL_KEY_VARIABLES, Settings, load_settings
 from jazz_workers.core.chats import BRIDGES
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ConfigError, JazzError
@@ -24,7 +24,6 @@ _WHERE_TOKENS_ARE = {
     "telegram": "In Telegram, write /newbot to @BotFather, and copy the token.",
     "slack": "Make the app from bridges/slack-manifest.yaml as docs/slack.md says, and copy its two tokens.",
 }
-_KEY_VARIABLES = {model.partition("/")[0]: variable for variable, model in DEFAULT_MODELS.items()}
 
 
 def take_first_steps() -> bool:
@@ -45,7 +44,7 @@ def _set_up_model() -> None:
     has_failed = False
     while (name := _ask(f"Which model? (or {SKIP})", suggested)).lower() != SKIP:
         section = settings.model(name)
-        variable = section.api_key_env or (None if section.api_base else _KEY_VARIABLES.get(section.provider))
+        variable = section.api_key_env or (None if section.api_base else USUAL_KEY_VARIABLES.get(section.provider))
         keys = _ask_secrets(settings, [variable] if variable else [], again=has_failed and name == suggested)
         output.notice(f"trying {name} ...")
         checks = asyncio.run(try_model(_with(settings, keys), name))

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -42,8 +42,8 @@ class Routines:
 
     async def check(self, rule: str, zone: ZoneInfo, name: str | None = None) -> None:
         """Raise unless there can be one more routine, with this rule."""
-        times = islice(times_after(rule, zone.key, 0), 2)
-        if any(later - earlier < MIN_INTERVAL_MS for earlier, later in pairwise(times)):
+        first_ms, second_ms = islice(times_after(rule, zone.key, 0), 2)
+        if second_ms - first_ms < MIN_INTERVAL_MS:
             raise InputError("the shortest interval is every minute")
         limit = self._settings.file.time.max_routines
         if len(set(await self.ids()) - {name}) >= limit:

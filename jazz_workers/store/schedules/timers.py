@@ -56,7 +56,7 @@ class Timers:
         return await self._create(created, at, Timer(_to_ms(at), self._in_chat(chat), limit, too_many), key)
 
     async def check_wake(self, at: datetime, setter: e.Created) -> None:
-        """Raise now what `wake` would raise, as far as that can be known."""
+        """Raise unless a run may set a wake trigger for this time. Call it before `wake`."""
         await self._check_ahead(at)
         if setter.wakes >= self._settings.file.time.max_wakes_in_a_row:
             raise InputError(f"{setter.wakes} wake triggers in a row are the limit; the user must write first")

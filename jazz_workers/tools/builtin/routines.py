@@ -1,5 +1,6 @@
 """The tools for routines. A routine starts the agent at set times, with the rights of the run that has made it."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from itertools import takewhile
@@ -48,8 +49,7 @@ async def _propose(given: dict[str, Any], ctx: BuiltinContext) -> Proposal:
 async def _preview(given: dict[str, Any], ctx: BuiltinContext) -> str:
     rule = check_rule(given["schedule"])
     zone = await ctx.timers.zone()
-    now_ms = round(time.time() * 1000)
-    runs = sum(1 for _ in takewhile(lambda at_ms: at_ms <= now_ms + MONTH_MS, times_after(rule, zone.key, now_ms)))
+    runs = await asyncio.to_thread(_runs_in_a_month, rule, zone.key)  # There may be one for every minute.
     limits = _limits(ctx, given["max_cost_usd"])
     if limits.max_cost_nanousd:
         each_usd = to_usd(limits.max_cost_nanousd)
@@ -57,6 +57,11 @@ async def _preview(given: dict[str, Any], ctx: BuiltinContext) -> str:
     else:
         budget = f"up to {count(limits.max_tokens or 0, 'token')} a run, with {count(runs, 'run')} in the next 30 days"
     return f"When: {rule_in_words(rule, zone.key)}\nBudget: {budget}\nTask: {given['prompt']}"
+
+
+def _runs_in_a_month(rule: str, timezone: str) -> int:
+    now_ms = round(time.time() * 1000)
+    return sum(1 for _ in takewhile(lambda at_ms: at_ms <= now_ms + MONTH_MS, times_after(rule, timezone, now_ms)))
 
 
 def _limits(ctx: BuiltinContext, wanted_usd: float) -> RunLimits:

@@ -30,8 +30,9 @@ async def _propose_fetch(given: dict[str, Any], ctx: BuiltinContext) -> Proposal
     url = parse_url(given["url"])
     refuse_private_name(url, ctx.settings.file.web.allow_private)
     proposal = propose_safe_request(ctx, url, "web_fetch")
-    messages = list(ctx.progress.user_messages()) if origin_of(ctx.created) else []
-    is_from_user = await asyncio.to_thread(_is_in_any, url, messages)
+    if not origin_of(ctx.created):
+        return proposal
+    is_from_user = await asyncio.to_thread(_is_in_any, url, list(ctx.progress.user_messages()))
     return proposal.model_copy(update={"is_preapproved": is_from_user})
 
 

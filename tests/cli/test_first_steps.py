@@ -77,6 +77,10 @@ def test_init_admits_whoever_sends_the_slack_app_a_direct_message(solo):
         with Terminal(solo, "init") as terminal:
             terminal.after("Which model?", "skip\r")
             terminal.after("Which chat service?", "slack\r")
+            terminal.after("SLACK_BOT_TOKEN (not shown)")
+            assert not terminal.echoes()
+            terminal.after(": ", "\r")
+            terminal.after("paste the SLACK_BOT_TOKEN")
             terminal.after("SLACK_BOT_TOKEN (not shown)", f"{slack.BOT_TOKEN}\r")
             terminal.after("SLACK_APP_TOKEN (not shown)", f"{slack.APP_TOKEN}\r")
             slack.write("U1001", "hi", "D1")

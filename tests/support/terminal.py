@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 import sys
+import termios
 import threading
 
 from jazz_workers.testing import wait_until
@@ -38,6 +39,9 @@ class Terminal:
         with contextlib.suppress(OSError), os.fdopen(self._fd, "rb", buffering=0) as screen:
             while data := screen.read(65536):
                 self.raw += data.decode(errors="replace")
+
+    def echoes(self):
+        return bool(termios.tcgetattr(self._fd)[3] & termios.ECHO)
 
     def after(self, words, keys=""):
         """Wait for the words to appear anew, and type."""

@@ -32,7 +32,7 @@ def init(as_json: output.Json = False) -> None:
 
         try:
             has_bot = take_first_steps()
-        except (Abort, KeyboardInterrupt):
+        except (Abort, EOFError, KeyboardInterrupt):
             output.notice("stopped; what has worked so far is kept. Run `jazz-workers init` again to go on")
             raise Exit(output.INTERRUPTED) from None
         if has_bot:

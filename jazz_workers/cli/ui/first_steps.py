@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import getpass
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -99,7 +100,14 @@ def _ask(question: str, default: str) -> str:
 def _ask_secrets(settings: Settings, variables: Sequence[str], *, again: bool) -> dict[str, str]:
     """Ask for those that are not set, or with `again`, for all."""
     wanted = [variable for variable in variables if again or not settings.env.get(variable, "").strip()]
-    return {name: str(typer.prompt(f"{name} (not shown)", hide_input=True, err=True)).strip() for name in wanted}
+    return {name: _ask_secret(name) for name in wanted}
+
+
+def _ask_secret(name: str) -> str:
+    # Typer shows its prompt before it turns the echo off, so a quick paste would be shown and then thrown away.
+    while not (secret := getpass.getpass(f"{name} (not shown): ").strip()):
+        output.notice(f"paste the {name}, or press Ctrl-C to stop")
+    return secret
 
 
 def _with(settings: Settings, secrets: Mapping[str, str]) -> Settings:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jazz_workers.client.sync_client import Client, Run
     from jazz_workers.core.api_models import (
         Approval,
+        Budget,
         Conversation,
         Deleted,
         FleetInfo,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         RunResult,
         RunSummary,
         SentRequest,
+        Token,
         ToolCall,
         UsageRow,
     )
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
         RedisUnavailable,
         RunConflict,
         RunNotFound,
+        TokenNotFound,
         ToolError,
         TryLater,
         Undeliverable,
@@ -53,6 +56,8 @@ if TYPE_CHECKING:
     from jazz_workers.tools.framework.result_images import Image
     from jazz_workers.tools.framework.tool_context import ToolContext
     from jazz_workers.tools.framework.worker_functions import lifespan, model_key
+    from jazz_workers.web.caller import Caller
+    from jazz_workers.web.mounting import create_app
 
 __all__ = [
     "Agent",
@@ -62,6 +67,8 @@ __all__ = [
     "Ask",
     "AsyncClient",
     "AsyncRun",
+    "Budget",
+    "Caller",
     "Client",
     "ConfigError",
     "Conversation",
@@ -91,6 +98,8 @@ __all__ = [
     "RunResult",
     "RunSummary",
     "SentRequest",
+    "Token",
+    "TokenNotFound",
     "ToolCall",
     "ToolContext",
     "ToolError",
@@ -98,6 +107,7 @@ __all__ = [
     "Undeliverable",
     "UsageRow",
     "WaitTimeout",
+    "create_app",
     "events",
     "flow",
     "hook",
@@ -123,6 +133,8 @@ _HOMES = (
     "client.sync_client",
     "client.mailbox",
     "agents.agent",
+    "web.caller",
+    "web.mounting",
 )
 
 if not TYPE_CHECKING:

@@ -37,6 +37,12 @@ class ApprovalNotFound(JazzError, LookupError):
     code = "approval_not_found"
 
 
+class TokenNotFound(JazzError, LookupError):
+    """No token has this id, or it has expired."""
+
+    code = "token_not_found"
+
+
 class AlreadyDecided(JazzError):
     """The approval is no longer pending. The message says who decided it, or that it expired."""
 
@@ -44,7 +50,7 @@ class AlreadyDecided(JazzError):
 
 
 class NotPermitted(JazzError):
-    """This principal may not decide that run's approvals."""
+    """This principal, tenant or token may not do that."""
 
     code = "not_permitted"
 

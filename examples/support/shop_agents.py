@@ -1,4 +1,4 @@
-"""The support agent. The web application imports this module, and a fleet's workers load it as a plugin."""
+"""The support agents. The web application imports this module, and a fleet's workers load it as a plugin."""
 
 import re
 from collections.abc import AsyncIterator
@@ -28,8 +28,8 @@ async def resources() -> AsyncIterator[dict[str, Any]]:
 @tool(risk="read-only")
 async def list_orders(ctx: ToolContext[Ticket]) -> list[dict[str, Any]]:
     """List the customer's orders."""
-    query = "SELECT id, item, cents, card FROM orders WHERE customer = ?"
-    return [dict(row) for row in await ctx.resources["db"].execute_fetchall(query, [ctx.context.customer])]
+    query = "SELECT id, item, cents, card FROM orders WHERE shop = ? AND customer = ?"
+    return [dict(row) for row in await ctx.resources["db"].execute_fetchall(query, [ctx.tenant, ctx.context.customer])]
 
 
 async def find_refund(order: str, ctx: ToolContext[Ticket]) -> str:
@@ -46,11 +46,17 @@ async def find_refund(order: str, ctx: ToolContext[Ticket]) -> str:
 )
 async def refund(order: str, cents: Annotated[int, Field(gt=0)], ctx: ToolContext[Ticket]) -> str:
     """Refund part or all of an order."""
-    # The customer comes from the context, so no prompt can reach someone else's order.
+    # The shop is the run's tenant and the customer is in its context, so no prompt can reach someone else's order.
     inserted = await ctx.resources["db"].execute(
-        """INSERT INTO refunds SELECT :key, id, :cents FROM orders WHERE id = :order AND customer = :customer
-        AND cents >= :cents + (SELECT total(cents) FROM refunds WHERE order_id = :order)""",
-        {"key": ctx.idempotency_key, "order": order, "cents": cents, "customer": ctx.context.customer},
+        """INSERT INTO refunds SELECT :key, id, :cents FROM orders WHERE id = :order AND shop = :shop
+        AND customer = :customer AND cents >= :cents + (SELECT total(cents) FROM refunds WHERE order_id = :order)""",
+        {
+            "key": ctx.idempotency_key,
+            "order": order,
+            "cents": cents,
+            "shop": ctx.tenant,
+            "customer": ctx.context.customer,
+        },
     )
     if not inserted.rowcount:
         raise ToolError(f"the customer has no order {order} with that much left to refund")
@@ -62,13 +68,13 @@ def hide_cards(result: str) -> Replace:
     return Replace(re.sub(r"(\d{4} ){3}(?=\d{4})", "**** ", result))
 
 
-support = Agent(
-    "support",
-    instructions="You handle refunds for a kitchen shop. Look at the customer's orders before you refund one.",
-    tools=[list_orders, refund],
-    hooks=[hide_cards],
-    context_type=Ticket,
-    output_type=Resolution,
-    approval_policy="low-risk",
-    max_cost_usd=0.5,
-)
+TERMS: dict[str, Any] = {
+    "instructions": "You handle refunds for a shop. Look at the customer's orders before you refund one.",
+    "tools": [list_orders, refund],
+    "hooks": [hide_cards],
+    "context_type": Ticket,
+    "approval_policy": "low-risk",
+    "max_cost_usd": 0.5,
+}
+support = Agent("support", output_type=Resolution, **TERMS)  # It settles a ticket, for a program.
+chat = Agent("chat", **TERMS)  # It talks to a customer, on the page.

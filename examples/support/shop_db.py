@@ -1,4 +1,4 @@
-"""The shop's database. SQLite keeps the example small; a pool for Postgres would stand in the same place."""
+"""The database of two shops. SQLite keeps the example small; a pool for Postgres would stand in the same place."""
 
 import contextlib
 import os
@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator
 import aiosqlite
 
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, customer TEXT, item TEXT, cents INTEGER, card TEXT);
+CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, shop TEXT, customer TEXT, item TEXT, cents INTEGER, card TEXT);
 CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_id TEXT REFERENCES orders, cents INTEGER);
 INSERT OR IGNORE INTO orders VALUES
-    ('17', 'c7', 'kettle', 3900, '4111 1111 1111 1111'),
-    ('18', 'c7', 'espresso machine', 48000, '4111 1111 1111 1111'),
-    ('19', 'c8', 'toaster', 2500, '5555 5555 5555 4444');
+    ('17', 'kitchen', 'c7', 'kettle', 3900, '4111 1111 1111 1111'),
+    ('18', 'kitchen', 'c7', 'espresso machine', 48000, '4111 1111 1111 1111'),
+    ('19', 'kitchen', 'c8', 'toaster', 2500, '5555 5555 5555 4444'),
+    ('20', 'garden', 'c7', 'lawn mower', 21000, '3782 8224 6310 0050');
 """
 
 

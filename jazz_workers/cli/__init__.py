@@ -19,6 +19,7 @@ from jazz_workers.cli.commands import (
     agents,
     approvals,
     bridge,
+    budget,
     chat,
     conversations,
     demo,
@@ -39,6 +40,7 @@ from jazz_workers.cli.commands import (
     runs,
     serve,
     skills,
+    tokens,
     tools,
     trust,
     up,
@@ -83,6 +85,7 @@ def build_app() -> typer.Typer:
         flower.flower,
         fleet.fleet,
         usage.usage,
+        budget.budget,
         models.models,
         tools.tools,
         skills.skills,
@@ -102,6 +105,7 @@ def build_app() -> typer.Typer:
     app.add_typer(gate.app, name="gate")
     app.add_typer(judge.app, name="judge")
     app.add_typer(peers.app, name="peers")
+    app.add_typer(tokens.app, name="tokens")
     app.add_typer(mcp.app, name="mcp")
     app.add_typer(memory.app, name="memory")
     return app

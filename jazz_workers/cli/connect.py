@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def with_client(action: Callable[["AsyncClient"], Awaitable[T]]) -> T:
+def with_client(action: Callable[["AsyncClient"], Awaitable[T]], tenant: str | None = None) -> T:
     """Run an action, and return its result. On the embedded Redis, a run that it starts gets a private worker."""
     import asyncio
 
@@ -18,9 +18,13 @@ def with_client(action: Callable[["AsyncClient"], Awaitable[T]]) -> T:
 
     async def main() -> T:
         async with AsyncClient(own_worker=True) as client:
-            return await action(client)
+            return await action(within(client, tenant))
 
     return asyncio.run(main())
+
+
+def within(client: "AsyncClient", tenant: str | None) -> "AsyncClient":
+    return client if tenant is None else client.tenant(tenant)
 
 
 def with_run(run_id: str, action: Callable[["AsyncClient", "AsyncRun"], Awaitable[T]]) -> T:

@@ -132,3 +132,6 @@ Events = Annotated[
         "KINDS: tools, text, reasoning, usage, approval, subagent, flow, context, all.",
     ),
 ]
+
+
+Tenant = Annotated[str | None, Option("--tenant", metavar="NAME", help="Act within this tenant.")]

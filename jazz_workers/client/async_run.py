@@ -8,9 +8,10 @@ from typing import Any, Generic, Unpack
 from jazz_workers.client import event_stream, run_control
 from jazz_workers.client.deletion import Deletion
 from jazz_workers.client.queue_router import QueueRouter
+from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.client.sent_requests import sent_request
 from jazz_workers.client.session import Session
-from jazz_workers.client.validation import check_name, check_signal, check_text
+from jazz_workers.client.validation import check_signal, check_text
 from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import ForkOptions, LimitOptions
 from jazz_workers.config.value_types import Misfit
@@ -28,18 +29,27 @@ ParseOutput = Callable[[RunInfo], Any]
 class AsyncRun(Generic[OutputT]):
     """A handle on a run. It holds no state, so it is never out of date."""
 
-    def __init__(self, run_id: str, session: Session, attendant: QueueRouter, parse: ParseOutput | None = None) -> None:
+    def __init__(
+        self,
+        run_id: str,
+        session: Session,
+        attendant: QueueRouter,
+        parse: ParseOutput | None = None,
+        *,
+        scope: Scope = WHOLE_FLEET,
+    ) -> None:
         self.id = run_id
         self._session = session
         self._router = attendant  # The parameter keeps its released name.
         self._parse = parse
+        self._scope = scope
 
     def __repr__(self) -> str:
         return f"<run {self.id}>"
 
     async def info(self) -> RunInfo[OutputT]:
         """Return the run object as it is now."""
-        info = await run_control.describe(self._session, self.id)
+        info = self._scope.shown(await run_control.describe(self._session, self.id))
         if not (self._parse and info.status == "succeeded" and info.answer is not None):
             return info
         try:
@@ -54,11 +64,11 @@ class AsyncRun(Generic[OutputT]):
 
     async def summary(self) -> RunSummary:
         """Return the status and the totals. Unlike `info`, this takes no longer for a long run."""
-        return (await self._session.runs.header(self.id)).summary()
+        return self._scope.shown((await self._session.runs.header(self.id)).summary())
 
     async def descendants(self) -> list[RunSummary]:
         """List the run's sub-agents and theirs, each before its own children."""
-        return await run_control.descendants(self._session, self.id)
+        return list(map(self._scope.shown, await run_control.descendants(self._session, self.id)))
 
     async def approvals(self) -> list[Approval]:
         """List the pending approvals and questions of this run and its descendants, oldest first."""
@@ -111,14 +121,14 @@ class AsyncRun(Generic[OutputT]):
 
         A flow still takes the steps of its `finally` blocks, unless this is forced.
         """
-        await run_control.cancel(self._session, self.id, check_name("a principal", principal), force=bool(force))
+        await run_control.cancel(self._session, self.id, self._scope.actor(principal), force=bool(force))
 
     async def signal(
         self, name: str, payload: Any = None, *, key: str | None = None, principal: str = OPERATOR
     ) -> None:
         """Send a signal, which is stored once this returns. Two with the same name and `key` count as one."""
         await self._session.journals.signal(
-            self.id, check_signal(self._session.settings, name, payload, key, principal)
+            self.id, check_signal(self._session.settings, name, payload, key, self._scope.actor(principal))
         )
 
     async def delete(self) -> Deleted:
@@ -138,14 +148,14 @@ class AsyncRun(Generic[OutputT]):
         agent = router.agent_of(self.id)
         queue = await router.queue_for(state.created.agent.queue, detach=detach, run_id=self.id, agent=agent)
         if header.finished:
-            await run_control.reopen(session, router, header, new_limits, queue)
+            await run_control.reopen(session, router, header, new_limits, queue, self._scope.actor(OPERATOR))
         else:
             await router.move(header, queue)
 
     async def steer(self, text: str, *, principal: str = OPERATOR) -> None:
         """Give the model a message at its next step. The run does not succeed without having seen it."""
         message = check_text(self._session.settings, "message", text)
-        steered = Steered(text=message, principal=check_name("a principal", principal))
+        steered = Steered(text=message, principal=self._scope.actor(principal))
         if (await self._session.runs.header(self.id)).is_flow:
             raise RunConflict(f"run {self.id} is a flow, which has no model to read a message: send it a signal")
         if not await self._session.journals.steer(self.id, steered):
@@ -156,7 +166,7 @@ class AsyncRun(Generic[OutputT]):
         message = check_text(self._session.settings, "answer", text)
         for question in await self.approvals():
             if question.is_question:
-                return await self._session.approvals.decide(question.id, "answered", principal, message)
+                return await self._scope.decide(self._session, question.id, "answered", principal, message)
         raise RunConflict(f"run {self.id} has no open question")
 
     async def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "AsyncRun[OutputT]":
@@ -167,4 +177,4 @@ class AsyncRun(Generic[OutputT]):
         agent = self._router.agent_of(self.id)
         queue = await self._router.queue_for(source.created.agent.queue, detach=detach, run_id=run_id, agent=agent)
         await run_control.fork(self._session, source, at, checked, run_id, queue)
-        return AsyncRun(run_id, self._session, self._router, self._parse)
+        return AsyncRun(run_id, self._session, self._router, self._parse, scope=self._scope)

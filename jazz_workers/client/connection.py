@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from jazz_workers.client.queue_router import QueueRouter
+from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.client.session import Session
 from jazz_workers.config.agent_objects import CompiledAgent
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
@@ -48,11 +49,11 @@ class Connection:
         self._opened = None
         await self._stack.aclose()
 
-    async def run(self, run_id: str, parse: "ParseOutput | None" = None) -> "AsyncRun":
+    async def run(self, run_id: str, parse: "ParseOutput | None" = None, scope: Scope = WHOLE_FLEET) -> "AsyncRun":
         """Return a handle on the run with exactly this id."""
         from jazz_workers.client.async_run import AsyncRun  # It loads YAML, which listing runs should not wait for.
 
-        return AsyncRun(run_id, *await self.open(), parse)
+        return AsyncRun(run_id, *await self.open(), parse, scope=scope)
 
     async def published(self, name: str | None = None, *, detach: bool = False, flows: bool = False) -> "Published":
         """Return the agents or the flows of workers' plugins: the one with this name, or else all of them."""
@@ -63,7 +64,7 @@ class Connection:
             await router.queue_for("default", detach=detach)  # It publishes today's code as it starts.
         return await published_agents.find(session.db, name and name.strip().lower(), flows=flows)
 
-    async def build(self, prompt: str, options: SubmitOptions) -> tuple[Created, Arrival]:
+    async def build(self, prompt: str, options: SubmitOptions, scope: Scope = WHOLE_FLEET) -> tuple[Created, Arrival]:
         """Check a caller's arguments and describe the run. Redis is asked only for an agent that has no file."""
         from jazz_workers.client.validation import agent_name_in, build_run, workspace_of
         from jazz_workers.config.agents import may_be_published
@@ -71,9 +72,11 @@ class Connection:
         name = agent_name_in(options)
         is_wanted = name and may_be_published(self.settings, workspace_of(options), name)
         published = await self.published(name, detach=bool(options.get("detach"))) if is_wanted else {}
-        return build_run(self.settings, prompt, options, published)
+        return build_run(self.settings, prompt, options, published, scope)
 
-    async def build_flow(self, flow: object, input: object, options: FlowOptions) -> tuple[Created, Arrival]:
+    async def build_flow(
+        self, flow: object, input: object, options: FlowOptions, scope: Scope = WHOLE_FLEET
+    ) -> tuple[Created, Arrival]:
         """Check a caller's arguments and describe a flow's run. Redis is asked only for a flow that is named."""
         from jazz_workers.client.validation import build_flow_run
         from jazz_workers.config.agents import provisional_flow
@@ -84,7 +87,7 @@ class Connection:
             _, router = await self.open()
             if self.settings.address and not await router.is_served("default"):  # No one is there to say what exists.
                 published = {**provisional_flow(flow), **published}
-        return build_flow_run(self.settings, flow, input, options, published)
+        return build_flow_run(self.settings, flow, input, options, published, scope)
 
     async def start(
         self,
@@ -95,6 +98,7 @@ class Connection:
         has_own_approvers: bool = False,
         agent: CompiledAgent | None = None,
         parse: "ParseOutput | None" = None,
+        scope: Scope = WHOLE_FLEET,
     ) -> "AsyncRun":
         """Store a run that `build_run` has made, on a queue where a worker will take it if that can be arranged."""
         session, router = await self.open()
@@ -112,7 +116,7 @@ class Connection:
             await router.check_delivery(created)
         if run_id != created.run_id and not created.conversation_id:
             await _warn_if_different(session, run_id, created)
-        return await self.run(run_id, parse)
+        return await self.run(run_id, parse, scope)
 
 
 async def _warn_if_different(session: Session, first_id: str, again: Created) -> None:
@@ -128,8 +132,14 @@ async def _warn_if_different(session: Session, first_id: str, again: Created) ->
 
 
 def connection_of(client: "AsyncClient") -> Connection:
-    """The one way behind a client. It is a function, since every method of a client is a public name."""
+    """The one way behind a client, which no tenant's has. It is a function, since a client's methods are public."""
+    client._scope.refuse_tenant("this")  # noqa: SLF001
     return client._connection  # noqa: SLF001
+
+
+def scoped_connection_of(client: "AsyncClient") -> tuple[Scope, Connection]:
+    """The way behind any client, for code that asks the scope before it reads anything."""
+    return client._scope, client._connection  # noqa: SLF001
 
 
 async def session_of(client: "AsyncClient") -> Session:

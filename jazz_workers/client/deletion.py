@@ -1,4 +1,4 @@
-"""Deleting a run, a conversation, or everything of one principal.
+"""Deleting a run, a conversation, or everything of one principal or tenant.
 
 Whatever is found by way of a run goes before that run does. So a deletion that is interrupted can be made again.
 """
@@ -13,7 +13,9 @@ from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import Deleted
 from jazz_workers.core.chats import channel_of
 from jazz_workers.core.journal import entries as e
+from jazz_workers.core.tenants import Owner, qualified, tenant_of, unqualified
 from jazz_workers.errors import RunConflict, RunNotFound
+from jazz_workers.store.mailbox.mailbox_store import outgoing_lane
 from jazz_workers.store.retention import removal, traces
 from jazz_workers.store.retention.families import RUNS_AT_ONCE
 from jazz_workers.store.runs import cancellation
@@ -21,6 +23,8 @@ from jazz_workers.store.runs.header import Header
 from jazz_workers.store.runs.run_filter import AFTER_EVERY_ID, RunFilter
 from jazz_workers.store.schedules.routines import Routines
 from jazz_workers.store.schedules.timers import wake_groups
+from jazz_workers.store.tenants.budgets import forget_spend
+from jazz_workers.store.tenants.tokens import Tokens
 
 STOP_TIMEOUT_S = 60
 LOOK_EVERY_S = 0.05
@@ -52,19 +56,58 @@ class Deletion:
 
     async def of_principal(self, principal: str) -> Deleted:
         session = self._session
-        if cold := await session.archive.open():  # If it is away, nothing is to be deleted.
-            await cold.sql.ping()
+        await self._check_archive()
+        owner = Owner(tenant_of(principal), unqualified(principal))
+        if owner.tenant:
+            await self._revoke_tokens(owner)
         routines = Routines(session.db, session.settings, principal)
         # A run that was under way may have set a reminder or a routine meanwhile.
-        while await self._delete_runs_of(principal) or await routines.ids():
+        while await self._delete_runs(RunFilter(principal=principal)) or await routines.ids():
             for routine_id in await routines.ids():
                 await routines.cancel(routine_id)
-        await session.grants.revoke([grant for grant in await session.grants.of() if grant.principal == principal])
+        await self._revoke_grants(owner)
         self._counts["letters"] += await traces.delete_incoming_letters(session.db, principal)
         self._counts["memories"] += await traces.delete_memories(session.db, principal)
         await traces.delete_accounts(session.db, principal)
         await traces.delete_peer_log(session.db, principal)
-        if cold := await session.archive.open():
+        return await self._finish_erasing(owner)
+
+    async def of_tenant(self, tenant: str) -> Deleted:
+        db = self._session.db
+        await self._check_archive()
+        owner = Owner(tenant)
+        await self._revoke_tokens(owner)
+        while await self._delete_runs(RunFilter(tenant=tenant)):
+            pass  # A run that was under way may have set a reminder meanwhile.
+        await self._revoke_grants(owner)
+        self._counts["memories"] += await traces.delete_memories_of_tenant(db, tenant)
+        hooks = [qualified(tenant, f"webhook:{name}") for name in self._session.settings.file.webhooks]
+        for principal in {*await traces.principals_with_accounts(db, tenant), *hooks}:
+            await traces.delete_accounts(db, principal)
+        await forget_spend(db, tenant)
+        return await self._finish_erasing(owner)
+
+    async def _check_archive(self) -> None:
+        """If the archive is away, nothing is to be deleted."""
+        if cold := await self._session.archive.open():
+            await cold.sql.ping()
+
+    async def _revoke_tokens(self, owner: Owner) -> None:
+        """This comes first, so that no new run can begin."""
+        tokens = Tokens(self._session.db)
+        for token in await tokens.of(owner):
+            await tokens.revoke(token)
+
+    async def _revoke_grants(self, owner: Owner) -> None:
+        grants = self._session.grants
+        of_tenant = [grant for grant in await grants.of() if grant.tenant == owner.tenant]
+        await grants.revoke([grant for grant in of_tenant if owner.principal in (None, grant.principal)])
+
+    async def _finish_erasing(self, owner: Owner) -> Deleted:
+        if owner.tenant:
+            folder = self._session.settings.tenant_folder(owner.tenant, owner.principal)
+            self._counts["uploads"] += await asyncio.to_thread(traces.delete_folder, folder)
+        if cold := await self._session.archive.open():
             await cold.sql.scrub()
         return Deleted(**self._counts)
 
@@ -78,23 +121,22 @@ class Deletion:
         timers = [timer for group in groups for timer in await runs.timers(group)]
         return [*(timer for timer in timers if timer.fields.get("joins") == conversation), *reversed(turns)]
 
-    async def _delete_runs_of(self, principal: str) -> bool:
+    async def _delete_runs(self, theirs: RunFilter) -> bool:
         """Returns whether any was found."""
-        theirs = RunFilter(principal=principal)
         before = self._counts["runs"]
         async for roots in self._session.search.all_in_redis(theirs):
-            await self._erase(principal, roots)
+            await self._erase(theirs.principal, roots)
         cold = await self._session.archive.open()
         while cold and (roots := await cold.runs.find(theirs, AFTER_EVERY_ID, RUNS_AT_ONCE)):
-            await self._erase(principal, roots)
+            await self._erase(theirs.principal, roots)
         return self._counts["runs"] > before
 
-    async def _erase(self, principal: str, roots: Sequence[Header]) -> None:
+    async def _erase(self, principal: str | None, roots: Sequence[Header]) -> None:
         await self._stop(roots)
         db = self._session.db
-        private = [root for root in roots if _is_private_chat(root, principal)]
+        private = [root for root in roots if principal and _is_private_chat(root, principal)]
         workspaces = {Path(root.text("workspace")) for root in private}
-        if folders := set(filter(self._session.settings.is_chat_workspace, workspaces)):
+        if principal and (folders := set(filter(self._session.settings.is_chat_workspace, workspaces))):
             self._counts["memories"] += await traces.delete_memories(db, principal, folders)
         for service, _, chat in {root.fields["deliver"].partition(":") for root in private}:
             self._counts["letters"] += await traces.delete_letters(db, service, f"out|{chat}", lambda _: True)
@@ -127,8 +169,7 @@ class Deletion:
     async def _delete_traces(self, roots: Sequence[Header]) -> None:
         db = self._session.db
         ids = {root.run_id for root in roots}
-        for service, _, chat in {root.fields["deliver"].partition(":") for root in roots if "deliver" in root.fields}:
-            lane = f"out|{chat}"
+        for service, lane in {outgoing_lane(root) for root in roots if "deliver" in root.fields}:
             self._counts["letters"] += await traces.delete_letters(
                 db, service, lane, lambda each: each.get("run_id") in ids
             )

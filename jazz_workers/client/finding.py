@@ -8,11 +8,13 @@ from datetime import date, datetime, timedelta
 from typing import TypedDict, get_args
 from zoneinfo import ZoneInfo
 
+from jazz_workers.client.scope import Scope
 from jazz_workers.client.session import Session
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.api_models import UNFINISHED, Message, RunList, moment
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.schedule.durations import parse_duration_ms
+from jazz_workers.core.tenants import unqualified
 from jazz_workers.core.text import excerpt, suggestion
 from jazz_workers.errors import InputError, RunNotFound
 from jazz_workers.store.runs.run_filter import END_OF_TIME_MS, RunFilter, as_labels, searchable
@@ -62,13 +64,13 @@ def to_ms(settings: Settings, name: str, when: When) -> int:
 
 
 async def find_runs(
-    session: Session, status: str | Sequence[str], filters: RunFilters, limit: int, before: str | None
+    session: Session, scope: Scope, status: str | Sequence[str], filters: RunFilters, limit: int, before: str | None
 ) -> RunList:
-    wanted = _filter_of(session.settings, [status] if isinstance(status, str) else status, filters)
-    older_than = None if before is None else await session.runs.resolve(before, may_have_expired=True)
+    wanted = scope.confined(_filter_of(session.settings, [status] if isinstance(status, str) else status, filters))
+    older_than = None if before is None else await scope.run_id(session, before, may_have_expired=True)
     find = _find_unattended if filters.get("unattended") else _find
     found = await find(session, wanted, check_limit(limit), older_than)
-    runs = RunList(header.summary() for header in found.headers)
+    runs = RunList(scope.shown(header.summary()) for header in found.headers)
     runs.next_before = found.next_before
     runs.partial = found.partial
     return runs
@@ -91,7 +93,7 @@ def _message_in(run_id: str, record: e.Record) -> Message | None:
     at = moment(record.at_ms)
     match record.entry:
         case e.Created(prompt=text, principal=principal) | e.Steered(text=text, principal=principal):
-            return Message(role="user", text=text, principal=principal, run_id=run_id, at=at)
+            return Message(role="user", text=text, principal=unqualified(principal), run_id=run_id, at=at)
         case e.ModelReplied(text=text) if text.strip():
             return Message(role="assistant", text=text, principal=None, run_id=run_id, at=at)
     return None

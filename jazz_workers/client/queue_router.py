@@ -9,6 +9,7 @@ from collections import Counter
 from jazz_workers.client.private_worker import PRIVATE_PREFIX, PrivateWorker
 from jazz_workers.client.session import Session
 from jazz_workers.config.agent_objects import CompiledAgent
+from jazz_workers.core.chats import is_webhook
 from jazz_workers.core.journal.entries import OPERATOR, Created
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.errors import RedisUnavailable
@@ -146,6 +147,8 @@ class QueueRouter:
 
     async def check_delivery(self, created: Created) -> None:
         """Warn if no bridge would deliver a run's messages, or if no one in its chat could approve its calls."""
+        if is_webhook(str(created.deliver)):  # Workers send those.
+            return
         service = str(created.deliver).partition(":")[0]
         if all(bridge.service != service for bridge in (await self._session.leases.fleet()).bridges):
             self._session.warn_once(f"no {service} bridge is running, so the run's messages wait for one")

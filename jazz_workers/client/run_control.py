@@ -99,9 +99,11 @@ async def cancel(session: Session, run_id: str, principal: str, *, force: bool) 
         raise RunConflict(f"run {run_id} has already {status}")
 
 
-async def reopen(session: Session, router: QueueRouter, ended: Header, limits: e.RunLimits, queue: str) -> None:
+async def reopen(
+    session: Session, router: QueueRouter, ended: Header, limits: e.RunLimits, queue: str, principal: str
+) -> None:
     """Begin a new attempt, on this queue, at a run that failed or was cancelled."""
-    resumed = e.Resumed(principal=e.OPERATOR, limits=limits)
+    resumed = e.Resumed(principal=principal, limits=limits)
     header = ended
     while header.position == ended.position:  # Otherwise someone else has just resumed it.
         await bring_back(session, ended.run_id)

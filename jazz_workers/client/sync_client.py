@@ -1,5 +1,6 @@
 """`Client` and `Run`: `AsyncClient` and `AsyncRun` for code that does not await. Threads may share them."""
 
+import copy
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Generic, Self, Unpack, overload
 
@@ -7,6 +8,7 @@ from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.finding import RunFilters, When
 from jazz_workers.client.portal import Portal
+from jazz_workers.client.tenant_options import BudgetOptions, TokenOptions
 from jazz_workers.config.agent_objects import AgentObject, FlowObject
 from jazz_workers.config.run_options import (
     AgentChoice,
@@ -18,6 +20,7 @@ from jazz_workers.config.run_options import (
 )
 from jazz_workers.core.api_models import (
     Approval,
+    Budget,
     Conversation,
     Deleted,
     FleetInfo,
@@ -28,6 +31,7 @@ from jazz_workers.core.api_models import (
     RunList,
     RunSummary,
     SentRequest,
+    Token,
     UsageRow,
 )
 from jazz_workers.core.choices import OutputT
@@ -115,6 +119,14 @@ class Client:
     ) -> None:
         self._client = AsyncClient(redis_url, env=env, own_worker=own_worker)
         self._portal = Portal()
+        self._is_a_tenants = False
+
+    def tenant(self, name: str, *, principal: str | None = None) -> "Client":
+        """Return a client that sees, and can name, only this tenant's things. Closing it does nothing."""
+        narrower = copy.copy(self)
+        narrower._client = self._client.tenant(name, principal=principal)  # noqa: SLF001
+        narrower._is_a_tenants = True  # noqa: SLF001
+        return narrower
 
     @property
     def embedded(self) -> bool:
@@ -128,7 +140,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        if not self._portal.closed:
+        if not (self._portal.closed or self._is_a_tenants):
             try:
                 self._portal.wait(self._client.close())
             finally:
@@ -179,9 +191,9 @@ class Client:
         """Delete a conversation for good, with its runs and grants."""
         return self._portal.wait(self._client.delete_conversation(conversation))
 
-    def erase(self, *, principal: str) -> Deleted:
-        """Delete everything of one principal for good."""
-        return self._portal.wait(self._client.erase(principal=principal))
+    def erase(self, *, principal: str | None = None, tenant: str | None = None) -> Deleted:
+        """Delete everything of a principal, a tenant or a tenant's principal for good."""
+        return self._portal.wait(self._client.erase(principal=principal, tenant=tenant))
 
     def unattended(self) -> list[RunSummary]:
         """List the unfinished runs whose queue no worker serves."""
@@ -232,6 +244,23 @@ class Client:
 
     def usage(self, days: int = 30) -> list[UsageRow]:
         return self._portal.wait(self._client.usage(days))
+
+    def set_budget(self, **limits: Unpack[BudgetOptions]) -> Budget:
+        """Change this tenant's limits. None removes one, and one left out stays."""
+        return self._portal.wait(self._client.set_budget(**limits))
+
+    def budget(self) -> Budget:
+        return self._portal.wait(self._client.budget())
+
+    def create_token(self, **options: Unpack[TokenOptions]) -> Token:
+        """Make a token with which this tenant can use the HTTP API. Its `secret` cannot be read again."""
+        return self._portal.wait(self._client.create_token(**options))
+
+    def tokens(self) -> list[Token]:
+        return self._portal.wait(self._client.tokens())
+
+    def revoke_token(self, token_id: str) -> Token:
+        return self._portal.wait(self._client.revoke_token(token_id))
 
     def fleet(self) -> FleetInfo:
         return self._portal.wait(self._client.fleet())

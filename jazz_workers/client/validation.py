@@ -9,8 +9,11 @@ from typing import cast
 
 from jazz_workers import trace_context
 from jazz_workers.client.images import describe_images
+from jazz_workers.client.names import check_name
+from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.config.agent_objects import CompiledFlow, compiled_of
 from jazz_workers.config.agents import NONE_PUBLISHED, AgentDefinition, Published, find_flow, load_agent
+from jazz_workers.config.endpoints import endpoint_for
 from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
@@ -21,12 +24,12 @@ from jazz_workers.config.typed_options import (
     output_schema_of,
     storable_json,
 )
-from jazz_workers.core.chats import origin_of
+from jazz_workers.core.chats import is_webhook, origin_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.core.run.signals import check_signal_name
 from jazz_workers.core.text import REDACTED, excerpt
-from jazz_workers.errors import InputError
+from jazz_workers.errors import ConfigError, InputError, NotPermitted
 from jazz_workers.store.runs.journal_store import Arrival
 from jazz_workers.store.runs.run_ids import new_run_id
 
@@ -61,11 +64,11 @@ def check_key(key: str | None) -> None:
         raise InputError(f"an idempotency key is text of 1 to {MAX_KEY_CHARS} characters")
 
 
-def check_name(what: str, name: str) -> str:
-    """Check the id of a conversation or a principal. `what` names it in the error."""
-    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9_.@/+=-][A-Za-z0-9_.:@/+=-]{0,127}", name)):
-        raise InputError(f"{what} must be 1 to 128 letters, digits or _ . : @ / + = -, not {excerpt(repr(name), 60)}")
-    return name
+def check_deliver(settings: Settings, address: str) -> str:
+    """Check where a run is delivered to, which is a chat or a URL that the settings allow."""
+    if isinstance(address, str) and is_webhook(address.strip()):
+        return str(endpoint_for(settings, address).url)
+    return check_address(address)
 
 
 def check_address(address: str) -> str:
@@ -126,7 +129,11 @@ def check_metadata(settings: Settings, given: Mapping[str, object] | None) -> e.
 
 
 def build_run(
-    settings: Settings, prompt: str, given: SubmitOptions, published: Published = NONE_PUBLISHED
+    settings: Settings,
+    prompt: str,
+    given: SubmitOptions,
+    published: Published = NONE_PUBLISHED,
+    scope: Scope = WHOLE_FLEET,
 ) -> tuple[e.Created, Arrival]:
     """Give each option its effect: return a new run's first entry, and how the run joins its queue and conversation.
 
@@ -138,12 +145,13 @@ def build_run(
     if isinstance(compiled, CompiledFlow):
         raise InputError(f"{compiled.definition.name} is a flow: give it to `start`, with its input")
     if compiled:
-        return _build(settings, prompt, given, compiled.definition)
-    return _build(settings, prompt, given, load_agent(settings, workspace_of(given), agent_name_in(given), published))
+        return _build(settings, prompt, given, compiled.definition, scope)
+    definition = load_agent(settings, workspace_of(given), agent_name_in(given), published)
+    return _build(settings, prompt, given, definition, scope)
 
 
 def build_flow_run(
-    settings: Settings, flow: object, input: object, given: FlowOptions, published: Published
+    settings: Settings, flow: object, input: object, given: FlowOptions, published: Published, scope: Scope
 ) -> tuple[e.Created, Arrival]:
     """Do as `build_run` does, for a flow or its name."""
     check_options(given, FlowOptions)
@@ -152,22 +160,23 @@ def build_flow_run(
         raise InputError(f"`start` takes a function with @flow or its name, and not {flow!r:.80}")
     definition = compiled.definition if compiled else find_flow(str(flow), published)
     text = check_input(settings, definition, input, compiled)
-    return _build(settings, text, cast(SubmitOptions, given), definition)
+    return _build(settings, text, cast(SubmitOptions, given), definition, scope)
 
 
 def _build(
-    settings: Settings, prompt: str, given: SubmitOptions, definition: AgentDefinition
+    settings: Settings, prompt: str, given: SubmitOptions, definition: AgentDefinition, scope: Scope
 ) -> tuple[e.Created, Arrival]:
     options = check_options(given, SubmitOptions)
     check_key(given.get("key"))
-    folder = workspace_of(given)
+    principal = given.get("principal", e.OPERATOR)
+    folder = _folder_of(settings, given, scope)
     compiled = compiled_of(given.get("agent"))
     own = definition.options
     run_id = new_run_id()
     conversation = given.get("conversation")
     deliver = given.get("deliver")
     if deliver is not None:
-        deliver = check_address(deliver)
+        deliver = check_deliver(settings, deliver)
     chosen = {
         "model": options.model or own.model or settings.env.get("JAZZ_MODEL", "").strip() or None,
         "reasoning": options.reasoning or own.reasoning,
@@ -176,8 +185,8 @@ def _build(
     created = e.Created(
         run_id=run_id,
         root_id=run_id,
-        conversation_id=None if conversation is None else check_name("a conversation's id", conversation),
-        principal=check_name("a principal", given.get("principal", e.OPERATOR)),
+        conversation_id=None if conversation is None else scope.conversation_to_write_in(conversation, principal),
+        principal=scope.stored_principal(principal),
         prompt=prompt,
         agent=definition.as_recorded(settings.redact).model_copy(update=chosen),
         workspace=str(folder),
@@ -200,8 +209,13 @@ def _build(
     if origin_of(created) and definition.is_built_in:
         remembering = created.agent.model_copy(update={"memory": True, "allow": ("manage_memory",)})
         created = created.model_copy(update={"agent": remembering})
+    if scope.tenant:
+        created = created.model_copy(update={"agent": _sandboxed(created.agent)})
     if needs_folder(created) and given.get("workspace") is None:
-        find_workspace(None)  # It raises if the current folder is gone.
+        if scope.tenant:
+            _make_folder(folder)
+        else:
+            find_workspace(None)  # It raises if the current folder is gone.
     arrival = Arrival(
         queue=created.agent.queue,
         urgent=bool(given.get("urgent")),
@@ -210,6 +224,32 @@ def _build(
         max_conversations=own.max_conversations or options.max_conversations,
     )
     return created, arrival
+
+
+def _folder_of(settings: Settings, given: SubmitOptions, scope: Scope) -> Path:
+    """In a tenant, each principal has a folder of its own by default."""
+    if not scope.tenant:
+        return workspace_of(given)
+    if given.get("workspace") is None:
+        return settings.tenant_folder(scope.tenant, scope.actor(given.get("principal", e.OPERATOR)))
+    folder = workspace_of(given)
+    overlaps = folder.is_relative_to(settings.tenants_dir) or settings.tenants_dir.is_relative_to(folder)
+    if overlaps and not folder.is_relative_to(settings.tenant_folder(scope.tenant, scope.principal)):
+        raise NotPermitted(f"workspace: {folder} would show {scope} the files of others")
+    return folder
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o770, parents=True, exist_ok=True)
+    except OSError as error:
+        cure = "set [tenants] workspaces to a folder that this process and the workers share"
+        raise ConfigError(f"cannot make the workspace {folder}: {error.strerror}; {cure}") from error
+
+
+def _sandboxed(agent: e.Agent) -> e.Agent:
+    """No sub-agent can then open the network to its commands, unless this agent has asked for that."""
+    return agent.model_copy(update={"sandbox": True, "sandbox_network": agent.sandbox and agent.sandbox_network})
 
 
 def _approvers(settings: Settings, given: Sequence[str] | None, deliver: str | None) -> tuple[str, ...]:

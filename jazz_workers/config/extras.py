@@ -5,7 +5,7 @@ import importlib.util
 from jazz_workers.errors import ConfigError
 
 _MODULES = {
-    "web": ("fastapi", "uvicorn", "sse_starlette", "prometheus_client"),
+    "web": ("fastapi", "uvicorn", "sse_starlette", "prometheus_client", "jwt", "ag_ui"),
     "documents": ("mammoth", "markdownify", "python_calamine", "PIL"),
     "peers": ("a2a",),
     "telegram": ("aiogram", "linkify_it"),

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from jazz_workers.config.field_types import (
-    AnyCase,
     Count,
     Dollars,
     DurationMs,
@@ -17,16 +16,15 @@ from jazz_workers.config.field_types import (
     Name,
     Names,
     Number,
-    Url,
     Zone,
 )
 from jazz_workers.config.jazz_toml_bridges import People, SlackSection, TelegramSection
 from jazz_workers.config.jazz_toml_models import JudgeSection, ModelSection
+from jazz_workers.config.jazz_toml_serving import Endpoints, ServeSection, TenantsSection, Webhooks
 from jazz_workers.config.jazz_toml_tools import McpSection, ShellSection, UndoSection, WebSection
 from jazz_workers.config.sections import Section, parse_toml
 from jazz_workers.config.text_files import read_text
 from jazz_workers.core.journal.entries import OnMessage
-from jazz_workers.core.run.approval_policy import Risk
 
 MAX_CONCURRENCY = 2000
 
@@ -73,20 +71,12 @@ class PeersSection(Section):
     wait_ms: DurationMs = Field(3_600_000, alias="wait")
 
 
-class ServeSection(Section):
-    url: Url | None = None
-    agents: Names | None = None
-    flows: Names | None = None
-    models: Names | None = None
-    workspaces: Annotated[Names, Field(min_length=1, max_length=100)] | None = None
-    max_approval_policy: Annotated[Risk, AnyCase] = "high-risk"
-
-
 class BudgetsSection(Section):
     """Each budget is in dollars for one day, which begins at midnight UTC."""
 
     fleet: Dollars | None = None
     each_user: Dollars | None = None
+    each_tenant: Dollars | None = None  # that has no daily budget of its own
     users: dict[str, Dollars] = Field(default_factory=dict)
     agents: Annotated[dict[str, Dollars], LowercaseKeys] = Field(default_factory=dict)
 
@@ -127,6 +117,9 @@ class ConfigFile(Section):
     time: TimeSection = Field(default_factory=TimeSection)
     peers: PeersSection = Field(default_factory=PeersSection)
     serve: ServeSection = Field(default_factory=ServeSection)
+    tenants: TenantsSection = Field(default_factory=TenantsSection)
+    webhooks: Webhooks = Field(default_factory=dict)
+    deliver: Endpoints = Field(default_factory=dict)
     judge: JudgeSection = Field(default_factory=JudgeSection)
     telegram: TelegramSection = Field(default_factory=TelegramSection)
     slack: SlackSection = Field(default_factory=SlackSection)

@@ -118,7 +118,7 @@ class StartOptions(ForkOptions, total=False):
     ]
     deliver: Annotated[
         str | None,
-        Option(Text(), Flag("SERVICE:CHAT", "Also send approvals and the answer there.")),
+        Option(Text(), Flag("SERVICE:CHAT", "Also send approvals and the answer there, or to a URL of [deliver].")),
     ]
     metadata: Annotated[
         Mapping[str, str | int | float | bool] | None,

@@ -1,6 +1,7 @@
 """A process's settings: its environment and its `jazz.toml`."""
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -59,6 +60,9 @@ class Settings:
         """Hides every key and password that these settings know of in a text."""
         key_variables = {section.api_key_env for section in self.file.models.values()}
         key_variables |= {provider.api_key_env for provider in self.file.judge.providers}
+        key_variables |= {hook.secret_env for hook in self.file.webhooks.values()}
+        key_variables |= {endpoint.secret_env for endpoint in self.file.deliver.values()}
+        key_variables |= {self.file.serve.jwt.key_env} if self.file.serve.jwt else set()
         passwords = [value.strip() for name, value in self.env.items() if _SECRET_NAME.search(name)]
         passwords += proxy_passwords(self.env)
         if self.archive:
@@ -124,6 +128,15 @@ class Settings:
         section = self.bridge(service)
         given = section.workspaces if section else None
         return self.beside_config(given or str(self.home / "chats")) / service
+
+    @cached_property
+    def tenants_dir(self) -> Path:
+        """The folder that holds one for each tenant."""
+        return self.beside_config(self.file.tenants.workspaces or str(self.home / "tenants"))
+
+    def tenant_folder(self, tenant: str, principal: str | None = None) -> Path:
+        """Return a tenant's folder, or within it the workspace of one of its principals."""
+        return self.tenants_dir.joinpath(*map(_folder_name, filter(None, [tenant, principal])))
 
     def beside_config(self, path: str) -> Path:
         """Resolve a path from `jazz.toml`. A relative one starts at that file's folder."""
@@ -205,6 +218,13 @@ def _archive_address(
 def _names_a_secret(name: str) -> bool:
     """Say whether the name of a variable, a header or a query's parameter suggests that its value is a secret."""
     return bool(re.search("key|token|secret|passw|auth|credential", name, re.IGNORECASE))
+
+
+def _folder_name(name: str) -> str:
+    """Give each name a folder of its own, also on a file system that ignores case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+        return name
+    return f"{re.sub(r'[^a-z0-9]', '-', name.lower())}+{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
 
 def _path(text: str, within: Path = Path()) -> Path:

@@ -15,6 +15,8 @@ def is_trusted(settings: Settings, workspace: Path) -> bool:
 def set_trusted(settings: Settings, workspace: Path, trusted: bool) -> None:
     if trusted and settings.is_chat_workspace(workspace.resolve()):
         raise InputError(f"{workspace} belongs to a chat, whose users can put files there, so it is never trusted")
+    if trusted and settings.tenants_dir in workspace.resolve().parents:
+        raise InputError(f"{workspace} belongs to a tenant, so it is never trusted")
     marker = _marker(settings, workspace)
     if trusted:
         (settings.state_dir() / marker.parent.name).mkdir(exist_ok=True)

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from jazz_workers.core.choices import OutputT
+from jazz_workers.core.choices import OutputT, Right
 from jazz_workers.core.journal.entries import Metadata, Outcome, Status, WaitingFor
 from jazz_workers.core.run.approval_policy import Risk
 from jazz_workers.core.value import Value
@@ -82,6 +82,8 @@ class Approval(Report):
     corrected_arguments: dict[str, Any] | None = None
     approvers: list[str] = Field(default_factory=list)
     granted: list[str] = Field(default_factory=list)  # what `always` or `wider` has granted with it
+    tenant: str | None = None
+    principal: str | None = None  # of its run, if that is a tenant's
 
 
 class Grant(Report):
@@ -89,6 +91,7 @@ class Grant(Report):
     principal: str
     key: str
     granted_by: str
+    tenant: str | None = None
 
 
 class UsageRow(Report):
@@ -100,6 +103,35 @@ class UsageRow(Report):
     completion_tokens: int
     cost_usd: float = Field(serialization_alias="costUSD")
     cost_known: bool
+    tenant: str | None = None
+
+
+class Budget(Report):
+    """What a tenant may use, and how much of it is in use. Days and months are those of UTC."""
+
+    tenant: str
+    usd_per_day: float | None
+    usd_per_month: float | None
+    runs_at_once: int | None
+    spent_today_usd: float = Field(serialization_alias="spentTodayUSD")
+    spent_this_month_usd: float = Field(serialization_alias="spentThisMonthUSD")
+    running: int  # with those that are queued for a worker
+    held_back: int  # by `runs_at_once`
+
+
+class Token(Report):
+    """A tenant's token for the HTTP API."""
+
+    id: str
+    tenant: str
+    principal: str | None
+    can: list[Right]
+    context: Any = None
+    requests_per_minute: int | None  # With None, it has the rate of `[serve]`.
+    created_at: datetime
+    expires_at: datetime | None
+    #: The token itself. Only the call that creates it can return it.
+    secret: str | None = Field(None, repr=False)
 
 
 class Reminder(Report):
@@ -111,7 +143,7 @@ class Reminder(Report):
 
 
 class Delivery(Report):
-    """How far a run's answer, or the notice of its failure, has got on its way to a chat."""
+    """How far a run's answer, or the notice of its failure, has got on its way to a chat or a webhook."""
 
     to: str
     status: Literal["pending", "delivered", "failed"]
@@ -147,6 +179,7 @@ class RunSummary(Report):
     name: str | None
     conversation_id: str | None
     principal: str
+    tenant: str | None = None
     metadata: Metadata = Field(default_factory=dict)
     is_flow: bool = False  # `agent` is then the flow's name
     items: Items | None = None
@@ -209,6 +242,7 @@ class Conversation(Report):
     agent: str
     principal: str
     title: str
+    tenant: str | None = None
 
 
 class Message(Report):
@@ -228,7 +262,7 @@ class Deleted(Report):
     conversations: int = 0
     memories: int = 0
     letters: int = 0
-    uploads: int = 0
+    uploads: int = 0  # with the files of a tenant's workspaces
 
 
 class WorkerInfo(Report):

@@ -34,6 +34,10 @@ def channel_of(address: str | None) -> Channel | None:
     return Channel(service, chat.partition("/")[0]) if service in BRIDGES else None
 
 
+def is_webhook(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
 def origin_of(created: Created) -> Channel | None:
     """Return the channel in which someone has asked for a run. It is None for a run that is only delivered there."""
     channel = channel_of(created.deliver)

@@ -15,3 +15,5 @@ HookPoint = Literal["input", "before_tool", "after_tool", "output"]
 OnApproval = Literal["ask", "wait", "deny"]
 #: What a message does to the conversation's active run.
 OnMessage = Literal["steer", "queue", "interrupt"]
+#: What a tenant's token may do.
+Right = Literal["run", "read", "approve"]

@@ -48,6 +48,7 @@ class Consultation:
     """The answers that one call of `Judge.ask` got, and what they cost."""
 
     run_id: str
+    tenant: str | None = None
     answers: dict[str, Answer] = field(default_factory=dict)
     spends: list[Spend] = field(default_factory=list)
     requests: int = 0
@@ -87,7 +88,7 @@ class Judge:
 
     async def ask(self, run_id: str, parts: Sequence[Part], timeout_ms: int | None = None) -> Consultation:
         """Ask the parts side by side. The timeout applies to each part, and is shared among the providers it tries."""
-        consultation = Consultation(run_id)
+        consultation = Consultation(run_id, await self.store.tenant_of(run_id))
         began = time.monotonic()
         slots = asyncio.Semaphore(MAX_PARTS_AT_ONCE)
 
@@ -119,7 +120,7 @@ class Judge:
         if len(state) > MAX_STATE_CHARS:
             consultation.error = f"the judge reads up to {MAX_STATE_CHARS:,} characters"
             return None
-        digests = _digests(state, part.questions)
+        digests = _digests(consultation.tenant, state, part.questions)
         found = zip(digests, await self.store.cached(list(digests.values())), strict=True)
         known = {id_: Answer(*json.loads(answer)) for id_, answer in found if answer}
         consultation.answers |= known
@@ -190,7 +191,10 @@ class Judge:
         return error
 
 
-def _digests(state: str, questions: Mapping[str, Question]) -> dict[str, str]:
-    """Return the key under which the answer to each question is cached."""
-    of_state = hashlib.sha256(state.encode()).digest()
+def _digests(tenant: str | None, state: str, questions: Mapping[str, Question]) -> dict[str, str]:
+    """Return the key under which the answer to each question is cached.
+
+    Tenants share no answers: a quick and free one would tell a tenant what another has asked.
+    """
+    of_state = hashlib.sha256(state.encode()).digest() + hashlib.sha256((tenant or "").encode()).digest()
     return {id_: hashlib.sha256(of_state + as_text(q).encode()).hexdigest() for id_, q in questions.items()}

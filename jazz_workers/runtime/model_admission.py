@@ -1,6 +1,7 @@
 """Whether a model call may start. One script (`store/admission/admit_model_call.lua`) decides it, by these rules:
 
-1. Every budget counts: the run's own, each ancestor's, and the daily ones of the fleet, the agents and the principal.
+1. Every budget counts: the run's own, each ancestor's, the daily ones of the fleet, the agents and the principal,
+   and the tenant's daily and monthly ones.
 2. A call that one of them could not pay for, even with nothing else in flight, ends the run as `budget_exceeded`.
 3. A call that is short of money only because other calls have reserved it waits in line until they settle.
 4. A call waits while its model is paused for the whole fleet, or is at its concurrency limit.
@@ -8,7 +9,7 @@
    unless that is all that the model can write.
 
 Where no budget or limit applies, only the first call under a claim asks. Later ones skip that round trip, and their
-commit is refused if a pause or an allowance has appeared since.
+commit is refused if a pause, an allowance or a tenant's budget has appeared since.
 """
 
 from typing import assert_never
@@ -20,6 +21,7 @@ from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal.entries import ModelFailed
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.run.endings import end_between_steps, failure
+from jazz_workers.core.tenants import unqualified
 from jazz_workers.models.interface import ModelError
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.services import Services
@@ -76,5 +78,7 @@ def _describe_budget(budget: OverBudget, run: AgentState) -> str:
         return f"the budget of {amount} of run {name}"
     if kind == "allowance":
         return f"the {amount} allowed to {name}"
-    owner = "the fleet" if kind == "fleet" else f"the {kind} {name}"
+    if kind == "month":
+        return f"the monthly budget of {amount} for the tenant {name}, which starts afresh on the 1st, in UTC"
+    owner = "the fleet" if kind == "fleet" else f"the {kind} {unqualified(name)}"
     return f"the daily budget of {amount} for {owner}, which starts afresh at midnight UTC"

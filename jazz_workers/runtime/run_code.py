@@ -89,7 +89,8 @@ class RunCode:
         created = self._run.created
         return ToolContext(
             run_id=created.run_id,
-            principal=created.principal,
+            principal=created.principal_name,
+            tenant=created.tenant,
             workspace=Path(created.workspace),
             resources=self._services.resources,
         )

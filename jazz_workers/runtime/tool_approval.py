@@ -83,4 +83,4 @@ def _has_consent(state: CallState, proposal: Proposal) -> bool:
 
 async def _granted(services: Services, created: e.Created) -> set[str]:
     grants = await grants_in_redis(services.db, created.grant_scope)
-    return {*created.agent.allow, *(grant.key for grant in grants if grant.principal == created.principal)}
+    return {*created.agent.allow, *(grant.key for grant in grants if grant.principal == created.principal_name)}

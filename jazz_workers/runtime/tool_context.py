@@ -43,7 +43,8 @@ def build_tool_context(
     return BuiltinContext(
         run_id=created.run_id,
         call_id=state.call.id,
-        principal=created.principal,
+        principal=created.principal_name,
+        tenant=created.tenant,
         workspace=Path(created.workspace),
         resources=services.resources,
         _stop=stop,

@@ -9,12 +9,22 @@ import json
 import secrets
 from typing import Any
 
+from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+from opentelemetry.trace import (
+    NonRecordingSpan,
+    SpanContext,
+    SpanKind,
+    Status,
+    StatusCode,
+    TraceFlags,
+    set_span_in_context,
+)
 
 from jazz_workers import trace_context
 from jazz_workers.config.settings import Settings
@@ -24,20 +34,46 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.state import RunState
 
 Attributes = dict[str, Any]
+#: The conventions' names for providers, where they differ from LiteLLM's.
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "bedrock": "aws.bedrock",
+    "bedrock_converse": "aws.bedrock",
+    "cohere_chat": "cohere",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "ollama_chat": "ollama",
+    "vertex_ai": "gcp.vertex_ai",
+    "watsonx": "ibm.watsonx.ai",
+    "xai": "x_ai",
+}
+#: The providers of the models that LiteLLM takes without one.
+_BARE_NAMES = {
+    "gpt-": "openai",
+    "chatgpt-": "openai",
+    "o1": "openai",
+    "o3": "openai",
+    "o4": "openai",
+    "claude-": "anthropic",
+}
 
 
 class Tracer:
     def __init__(self, settings: Settings, worker: str) -> None:
         self._spans = BatchSpanProcessor(OTLPSpanExporter())
-        self._resource = Resource.create(
-            {"service.name": settings.env.get("OTEL_SERVICE_NAME", "jazz-workers"), "service.instance.id": worker}
-        )
+        defaults = Resource.create({"service.name": "jazz-workers", "service.instance.id": worker})
+        self._resource = defaults.merge(OTELResourceDetector().detect())
+        # A provider reads `OTEL_TRACES_SAMPLER` and its argument. Nothing else of it is used.
+        self._sampler = TracerProvider(shutdown_on_exit=False).sampler
         self._with_content = (
             settings.env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower() == "true"
         )
 
     def record(self, run: RunState, entry: e.Entry, at_ms: int) -> None:
         """Emit the span that this entry ends, if it ends one. Call it before the entry is applied to the state."""
+        if not self._is_sampled(run.created):
+            return
         match entry:
             case e.ModelReplied() | e.Summarized() | e.ModelFailed() | e.ModelLost():
                 if isinstance(run, AgentState) and run.attempts.open:
@@ -76,7 +112,15 @@ class Tracer:
     def traceparent_of(self, created: e.Created, call_id: str = "") -> str:
         """Name the span of a run or of one of its calls, which is emitted only when it ends."""
         span = _context(created, created.run_id + call_id)
-        return str(trace_context.Parent(span.trace_id, span.span_id, span.trace_flags))
+        flags = TraceFlags.SAMPLED if self._is_sampled(created) else TraceFlags.DEFAULT
+        return str(trace_context.Parent(span.trace_id, span.span_id, flags))
+
+    def _is_sampled(self, created: e.Created) -> bool:
+        """Only the trace's id and the caller's span count, so all workers decide alike for a whole family."""
+        caller = _of_caller(created)
+        parent = set_span_in_context(NonRecordingSpan(caller), Context()) if caller else Context()
+        trace_id = _context(created, created.root_id).trace_id
+        return self._sampler.should_sample(parent, trace_id, "invoke_agent").decision is Decision.RECORD_AND_SAMPLE
 
     def close(self) -> None:
         self._spans.shutdown()  # type: ignore[no-untyped-call]
@@ -88,11 +132,11 @@ class Tracer:
         attempt: e.ModelStarted,
         at_ms: int,
     ) -> None:
-        model = attempt.estimate.model
+        provider, model = _provider_and_model(attempt.estimate.model)
         spend = entry.spend
         known: Attributes = {
             "gen_ai.request.model": model,
-            "gen_ai.provider.name": model.rpartition("/")[0].partition("/")[0] or "unknown",
+            "gen_ai.provider.name": provider,
         }
         if spend:
             known |= {
@@ -122,6 +166,7 @@ class Tracer:
         created = run.created
         is_the_runs = operation.startswith("invoke_")
         known = known | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": created.conversation_id}
+        known |= {"jazz.tenant": created.tenant}
         known |= {"jazz.run.id": created.run_id, "error.type": error, **(content if self._with_content else {})}
         # A run that is resumed ends more than once. Its steps and children all hang from its first span.
         is_first = is_the_runs and not run.resumes
@@ -152,8 +197,20 @@ def _above(created: e.Created) -> SpanContext | None:
     """Return the span of a run's parent, or else that of its caller."""
     if created.parent_id:
         return _context(created, created.parent_id)
+    return _of_caller(created)
+
+
+def _of_caller(created: e.Created) -> SpanContext | None:
     caller = trace_context.parse(created.traceparent)
     return SpanContext(caller.trace_id, caller.span_id, True, TraceFlags(caller.flags)) if caller else None
+
+
+def _provider_and_model(name: str) -> tuple[str, str]:
+    """Split LiteLLM's name into the provider, and the model as that provider is asked for it."""
+    provider, slash, model = name.partition("/")
+    if slash:
+        return _PROVIDER_NAMES.get(provider, provider), model
+    return next((owner for start, owner in _BARE_NAMES.items() if name.startswith(start)), "unknown"), name
 
 
 def _message(role: str, text: str) -> str:

@@ -35,6 +35,8 @@ class Workspace:
     def at(cls, root: Path, settings: Settings) -> "Workspace":
         if settings.is_chat_workspace(root):  # It may lie in our home, which then cannot be protected as a whole.
             return cls(root, (settings.config_path,), belongs_to_chat=True)
+        if settings.tenants_dir in root.parents:
+            return cls(root, (settings.config_path,))
         return cls(root, (settings.home, settings.config_path))
 
     def check_exists(self) -> None:

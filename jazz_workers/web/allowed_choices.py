@@ -23,7 +23,8 @@ class Choices(Report):
 class Allowed:
     """Checks what a request names against `[serve]`. Each method returns the value to use, or raises."""
 
-    def __init__(self, settings: Settings, started_in: Path) -> None:
+    def __init__(self, settings: Settings, started_in: Path, *, for_tenants: bool = False) -> None:
+        self._for_tenants = for_tenants
         self._settings = settings
         self._section = settings.file.serve
         self._roots = [*map(settings.beside_config, self._section.workspaces or ())] or [started_in.resolve()]
@@ -34,11 +35,13 @@ class Allowed:
         models = (
             [*file.chat_models, *filter(None, [file.model])] if self._section.models is None else self._section.models
         )
-        agents = own if self._section.agents is None else self._section.agents
+        # The general agent has every tool, so a tenant gets it only if it is listed.
+        unless_listed = [name for name in own if name != GENERAL] if self._for_tenants else own
+        agents = unless_listed if self._section.agents is None else self._section.agents
         return Choices(
             agents=list(dict.fromkeys(name.lower() for name in agents if name.lower() in own)),
             models=list(dict.fromkeys(models)),
-            workspaces=list(map(str, self._roots)),
+            workspaces=[] if self._for_tenants else list(map(str, self._roots)),
             approval_policies=list(RISKS[: RISKS.index(self._section.max_approval_policy) + 1]),
         )
 
@@ -49,9 +52,9 @@ class Allowed:
         return str(agent_files(self._settings, _NO_WORKSPACE).get(name, name))
 
     def has_flow(self, name: str) -> bool:
-        """Without a list, a server that caps the policy offers no flow, since a flow's calls need no approval."""
+        """A flow's calls need no approval. So with no list, tenants get none, and nor does anyone under a cap."""
         if self._section.flows is None:
-            return self._section.max_approval_policy == "high-risk"
+            return not self._for_tenants and self._section.max_approval_policy == "high-risk"
         return name in map(str.lower, self._section.flows)
 
     def flow(self, wanted: str, published: list[str]) -> str:
@@ -65,10 +68,10 @@ class Allowed:
         cap = self._section.max_approval_policy
         if wanted and RISKS.index(wanted) > RISKS.index(cap):
             raise NotPermitted(f"approvalPolicy: this server allows up to {cap}")
-        own = (
-            wanted or load_agent(self._settings, _NO_WORKSPACE, agent, published).options.approval_policy or "read-only"
-        )
-        return min(own, cap, key=RISKS.index)
+        own: Risk = load_agent(self._settings, _NO_WORKSPACE, agent, published).options.approval_policy or "read-only"
+        if wanted and self._for_tenants and RISKS.index(wanted) > RISKS.index(own):
+            raise NotPermitted(f"approvalPolicy: a tenant's caller cannot raise the agent's own, which is {own}")
+        return min(wanted or own, cap, key=RISKS.index)
 
     def workspace(self, wanted: str | None) -> Path:
         """Return a folder under one of the roots. A relative path is taken as under the first."""

@@ -1,43 +1,64 @@
-"""The server of `jazz-workers serve`."""
+"""The HTTP API, as the server of `jazz-workers serve` and as an app to mount."""
 
+import contextlib
 import importlib.util
 import json
 import signal
 import socket
+from collections.abc import AsyncIterator
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
-from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from jazz_workers import errors
 from jazz_workers.client.admin.server import connect, settings_of
 from jazz_workers.client.async_client import AsyncClient
+from jazz_workers.client.validation import check_deliver
+from jazz_workers.config.settings import Settings
 from jazz_workers.core.labels import WAIT_LABELS
-from jazz_workers.web.allowed_choices import Allowed
-from jazz_workers.web.auth import Guard, token_in
-from jazz_workers.web.failures import failure, handle_error
-from jazz_workers.web.request_bodies import Failure
-from jazz_workers.web.routes import approvals, conversations, fleet, flows, monitoring, reminders, runs
+from jazz_workers.web.auth import Authenticate, Authenticator, token_in
+from jazz_workers.web.failures import Refusal, failure, handle_error
+from jazz_workers.web.guard import Guard
+from jazz_workers.web.request_bodies import Failure, OpenAiFailure
+from jazz_workers.web.rights import Doorkeeper
+from jazz_workers.web.routes import (
+    agui,
+    approvals,
+    chat_completions,
+    conversations,
+    fleet,
+    flows,
+    hooks,
+    monitoring,
+    reminders,
+    runs,
+    tenants,
+)
 
 CONSOLE = Path(__file__).with_name("console")
 
 
+def mountable_app(authenticate: Authenticate | None, client: AsyncClient | None) -> FastAPI:
+    """Return the API alone. If it runs by itself, it closes the client that it has made."""
+    used = client or AsyncClient(own_worker=False)
+    token = None if authenticate else token_in(settings_of(used), "JAZZ_API_TOKEN")
+    app = _api(used, token, authenticate)
+    if client is None:
+        app.router.lifespan_context = lambda _: _closing(used)
+    return app
+
+
 def build_app(client: AsyncClient, token: str) -> FastAPI:
-    settings = settings_of(client)
-    app = FastAPI(
-        title="Jazz Workers",
-        version=metadata.version("jazz-workers"),
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-    )
-    app.include_router(_api(client, Allowed(settings, Path.cwd())))
+    """Return all that `serve` serves."""
+    app = _api(client, token, None)
     if importlib.util.find_spec("a2a"):
         from jazz_workers.web.routes import peers
 
@@ -48,27 +69,55 @@ def build_app(client: AsyncClient, token: str) -> FastAPI:
     app.add_api_route("/", lambda: FileResponse(CONSOLE / "index.html"), include_in_schema=False)
     app.add_api_route("/console/labels.js", _labels_module, include_in_schema=False)
     app.mount("/console", StaticFiles(directory=CONSOLE))
-    app.add_middleware(Guard, token=token, metrics_token=token_in(settings, "JAZZ_METRICS_TOKEN"))
-    for kind in (errors.JazzError, RequestValidationError, HTTPException, Exception):
+    return app
+
+
+def _api(client: AsyncClient, token: str | None, authenticate: Authenticate | None) -> FastAPI:
+    settings = settings_of(client)
+    _check_addresses(settings)
+    version = metadata.version("jazz-workers")
+    app = FastAPI(title="Jazz Workers", version=version, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.doorkeeper = Doorkeeper(client)
+    for module in (runs, flows, conversations, approvals, fleet, reminders, tenants, agui):
+        app.include_router(module.router, prefix="/v1", responses=_failures(Failure))
+    app.include_router(chat_completions.router, prefix="/v1", responses=_failures(OpenAiFailure))
+    app.include_router(hooks.routes(client), responses=_failures(Failure))
+    metrics_tokens = [token, token_in(settings, "JAZZ_METRICS_TOKEN")]
+    app.add_middleware(Guard, authenticator=Authenticator(client, token, authenticate), metrics_tokens=metrics_tokens)
+    if origins := settings.file.serve.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_credentials=authenticate is not None and "*" not in origins,
+            expose_headers=["Link", "Retry-After", "Jazz-Partial", "Jazz-Run-Id", "x-should-retry"],
+        )
+    for kind in (errors.JazzError, Refusal, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle_error)
     return app
 
 
-def _api(client: AsyncClient, allowed: Allowed) -> APIRouter:
-    any_failure = {"model": Failure, "description": "`errorCode` says which."}
-    # The guard checks the token. The dependency only tells OpenAPI of it.
-    v1 = APIRouter(
-        prefix="/v1",
-        dependencies=[Depends(HTTPBearer(auto_error=False))],
-        responses={"4XX": any_failure, 503: any_failure},
-    )
-    v1.include_router(runs.routes(client, allowed))
-    v1.include_router(flows.routes(client, allowed))
-    v1.include_router(conversations.routes(client))
-    v1.include_router(approvals.routes(client))
-    v1.include_router(fleet.routes(client, allowed))
-    v1.include_router(reminders.routes(client))
-    return v1
+def _failures(model: type) -> dict[int | str, dict[str, Any]]:
+    described = {"model": model, "description": "Its code says which."}
+    return {"4XX": described, 503: described, "5XX": described}
+
+
+def _check_addresses(settings: Settings) -> None:
+    """Otherwise a caller would be the first to hear of a wrong one."""
+    given = {f"[webhooks.{name}]": hook.deliver for name, hook in settings.file.webhooks.items()}
+    for table, address in (given | {"[serve]": settings.file.serve.deliver}).items():
+        try:
+            if address is not None:
+                check_deliver(settings, address)
+        except errors.InputError as error:
+            raise errors.ConfigError(f"{table} {error}") from None
+
+
+@contextlib.asynccontextmanager
+async def _closing(client: AsyncClient) -> AsyncIterator[None]:
+    async with client:
+        yield
 
 
 async def serve(listener: socket.socket, token: str) -> None:

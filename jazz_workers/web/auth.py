@@ -1,30 +1,36 @@
-"""What every request passes first: the token, the bounds on its body, and headers that keep a browser safe.
-
-There are no cookies. A page of another site can therefore send nothing that we would take for the operator's.
-"""
+"""Finding out who has sent a request: the operator, the holder of a token or a JWT, or a user of the application."""
 
 import hmac
+import inspect
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.requests import Request
 
+from jazz_workers.client.admin import callers
+from jazz_workers.client.admin.server import settings_of
+from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.config.own_secrets import own_secret
 from jazz_workers.config.settings import Settings
 from jazz_workers.errors import ConfigError
-from jazz_workers.web.body_limits import BodyLimits
-from jazz_workers.web.failures import failure
+from jazz_workers.web.caller import Caller
+from jazz_workers.web.failures import Refusal
+from jazz_workers.web.jwts import Jwts
 
 MIN_TOKEN_CHARS = 16
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-)
-_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
+Authenticate = Callable[[Request], Caller | Awaitable[Caller | None] | None]
+
+
+@dataclass(frozen=True)
+class Identity:
+    caller: Caller | None  # It is None for the operator.
+    #: For a stored token: its id, and the means to learn whether it is still good.
+    token_id: str | None = None
+    is_still_good: Callable[[], Awaitable[object]] | None = None
 
 
 def bearer(headers: Headers) -> str:
@@ -52,33 +58,68 @@ def own_token(settings: Settings) -> str:
     return token
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, token: str, metrics_token: str | None) -> None:
-        self._app = app
-        # They are counted apart, so that strangers with slow uploads cannot hold up those who have a token.
-        self._with_token = BodyLimits(app)
-        self._without_token = BodyLimits(app)
-        #: The tokens that open a path, by its first part. The other paths need none of ours.
-        self._tokens = {"v1": [token], "metrics": [token, metrics_token or token]}
+def has_token(headers: Headers, token: str | None) -> bool:
+    return token is not None and hmac.compare_digest(bearer(headers).encode(), token.encode())
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
 
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
+def unauthorized() -> Refusal:
+    return Refusal(401, "unauthorized", "send a token that is still good as `Authorization: Bearer TOKEN`")
 
-        given = bearer(Headers(scope=scope)).encode()
-        wanted = self._tokens.get(scope["path"].lstrip("/").partition("/")[0])
-        app: ASGIApp
-        if not wanted:
-            app = self._without_token
-        elif any(hmac.compare_digest(given, token.encode()) for token in wanted):
-            app = self._with_token
-        else:
-            app = failure(
-                401, "unauthorized", "send the token as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
-            )
-        await app(scope, receive, send_with_headers)
+
+class Authenticator:
+    """With `authenticate`, that function alone says who a caller is."""
+
+    def __init__(self, client: AsyncClient, operator_token: str | None, authenticate: Authenticate | None) -> None:
+        settings = settings_of(client)
+        self._client = client
+        self._section = settings.file.serve
+        self._operator_token = operator_token
+        self._authenticate = authenticate
+        self._jwts = Jwts(self._section.jwt, settings.env) if self._section.jwt else None
+
+    async def identify(self, request: Request) -> Identity:
+        """Raises `Refusal` for a stranger, and for a caller who has passed its rate."""
+        if has_token(request.headers, self._operator_token):
+            return Identity(None)
+        identity = await (self._signed_in(request) if self._authenticate else self._by_token(bearer(request.headers)))
+        assert identity.caller
+        caller = identity.caller
+        rate = caller.requests_per_minute or self._section.requests_per_minute
+        counted_as = identity.token_id or f"{caller.tenant} {caller.principal or ''}"
+        if (wait_ms := await callers.count_request(self._client, counted_as, rate)) is not None:
+            wait_s = max(1, math.ceil(wait_ms / 1000))
+            message = f"this caller may make {rate:,} requests a minute; try again in {wait_s} s"
+            raise Refusal(429, "rate_limited", message, {"Retry-After": str(wait_s)})
+        return identity
+
+    async def _by_token(self, secret: str) -> Identity:
+        if self._jwts and secret.count(".") == 2:
+            return Identity(await self._jwts.caller_of(secret))
+        look_up = partial(callers.token_with_secret, self._client, secret)
+        if not (token := secret.startswith("jazz_") and await look_up()):
+            raise unauthorized()
+        rate = token.requests_per_minute
+        caller = Caller(token.tenant, token.principal, can=token.can, context=token.context, requests_per_minute=rate)
+        return Identity(caller, token.id, look_up)
+
+    async def _signed_in(self, request: Request) -> Identity:
+        assert self._authenticate
+        if self._may_be_forged(request):
+            raise Refusal(403, "not_permitted", "a page of another origin sent this; list it in [serve] cors_origins")
+        found = await run_in_threadpool(self._authenticate, request)
+        caller = await found if inspect.isawaitable(found) else found
+        if not isinstance(caller, Caller | None):
+            raise TypeError(f"authenticate must return a Caller or None, and returned a {type(caller).__name__}")
+        if caller is None:
+            raise Refusal(401, "unauthorized", "sign in first")
+        return Identity(caller)
+
+    def _may_be_forged(self, request: Request) -> bool:
+        """The application may sign users in by a cookie, which a browser also sends for another site's form."""
+        headers = request.headers
+        origin = headers.get("Origin")
+        if request.method in ("GET", "HEAD") or bearer(headers) or origin in set(self._section.cors_origins) - {"*"}:
+            return False
+        if site := headers.get("Sec-Fetch-Site"):
+            return site not in ("same-origin", "none")
+        return origin is not None and origin.partition("://")[2] != headers.get("Host")

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import json
 import re
+from weakref import WeakValueDictionary
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -19,10 +20,19 @@ MAX_BODY_VALUES = 20_000
 #: A body above this size waits for its turn, so that approvals and other small requests never queue behind uploads.
 SMALL_BODY_BYTES = 16 * 2**10
 MAX_LARGE_BODIES = 8
+MAX_LARGE_BODIES_OF_A_SENDER = 2
 BODY_TIMEOUT_S = 60
+#: Where a request's scope says whose it is, if senders are to be kept from holding each other up.
+SENDER = "jazz.sender"
+_TURN = "jazz.turn"
 _TOO_LARGE = f"a request's body may have up to {MAX_BODY_BYTES >> 20} MB"
 #: A string, which is skipped, or a character that begins a value. The closing quote is optional to keep this linear.
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])', re.DOTALL)
+
+
+async def give_up_turn(request: Request) -> None:
+    """Let the next large body in. A route calls this when it has dealt with its own, and has long to wait."""
+    await request.scope[_TURN].aclose()
 
 
 class BodyLimits:
@@ -31,10 +41,12 @@ class BodyLimits:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._large_bodies = asyncio.Semaphore(MAX_LARGE_BODIES)
+        self._of_sender = WeakValueDictionary[str, asyncio.Semaphore]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         async with contextlib.AsyncExitStack() as until_answered:
+            scope[_TURN] = until_answered
             try:
                 unread: list[Message] = [{"type": "http.request", "body": await self._read(request, until_answered)}]
             except ClientDisconnect:  # There is no one to answer.
@@ -56,7 +68,7 @@ class BodyLimits:
                 async for chunk in request.stream():
                     if len(body) <= SMALL_BODY_BYTES < len(body) + len(chunk):
                         timeout.reschedule(None)  # The wait for its turn is not the sender's fault.
-                        await until_answered.enter_async_context(self._large_bodies)
+                        await self._await_turn(request, until_answered)
                         timeout.reschedule(asyncio.get_running_loop().time() + BODY_TIMEOUT_S)
                     body += chunk
                     if len(body) > MAX_BODY_BYTES:
@@ -65,6 +77,12 @@ class BodyLimits:
             raise HTTPException(408, f"a request's body must arrive within {BODY_TIMEOUT_S} s") from None
         _check_values(body)
         return bytes(body)
+
+    async def _await_turn(self, request: Request, until_answered: contextlib.AsyncExitStack) -> None:
+        if sender := request.scope.get(SENDER):
+            own = self._of_sender.setdefault(sender, asyncio.Semaphore(MAX_LARGE_BODIES_OF_A_SENDER))
+            await until_answered.enter_async_context(own)
+        await until_answered.enter_async_context(self._large_bodies)
 
 
 def _check_values(body: bytearray) -> None:

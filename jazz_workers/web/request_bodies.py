@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, assert_never
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 
+from jazz_workers.client.names import NAME
 from jazz_workers.config import option_kinds as kinds
+from jazz_workers.config.jazz_toml_serving import Tenant
 from jazz_workers.config.run_options import FlowOptions, ForkOptions, LimitOptions, SubmitOptions
-from jazz_workers.core.journal.entries import OPERATOR, Metadata
+from jazz_workers.core.choices import Right
+from jazz_workers.core.journal.entries import Metadata
 
-Principal = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.@/+=-][A-Za-z0-9_.:@/+=-]{0,127}$")]
+Principal = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 
 class Body(BaseModel):
@@ -17,11 +20,11 @@ class Body(BaseModel):
 
     def options(self, *besides: str) -> dict[str, Any]:
         """Return the fields that have a value, but for those named, as keywords for the client."""
-        return self.model_dump(exclude_none=True, exclude=set(besides))
+        return self.model_dump(exclude_none=True, exclude_unset=True, exclude=set(besides))
 
 
 class Acting(Body):
-    principal: Principal = OPERATOR
+    principal: Principal | None = None
 
 
 class Cancelling(Acting):
@@ -29,7 +32,25 @@ class Cancelling(Acting):
 
 
 class Erasing(Body):
-    principal: Principal
+    principal: Principal | None = None
+    tenant: Tenant | None = None
+
+
+class NewToken(Body):
+    tenant: Tenant
+    principal: Principal | None = None
+    can: list[Right] | None = None
+    expires: Annotated[str, Field(max_length=100, examples=["90d", "forever"])] | None = None
+    context: Any = None
+    requests_per_minute: int | None = None
+
+
+class BudgetChange(Body):
+    """A null removes a limit, and one that is left out stays."""
+
+    usd_per_day: float | None = None
+    usd_per_month: float | None = None
+    runs_at_once: int | None = None
 
 
 class Saying(Acting):
@@ -134,3 +155,7 @@ class Failure(BaseModel):
     ok: Literal[False]
     error: str
     error_code: str = Field(alias="errorCode")
+
+
+class OpenAiFailure(BaseModel):
+    error: Annotated[dict[str, str | None], Field(description="Its `message` and its `code`.")]

@@ -32,6 +32,7 @@ from jazz_workers.worker.intervals import Intervals
 from jazz_workers.worker.janitor import Janitor
 from jazz_workers.worker.lease import Lease
 from jazz_workers.worker.lifespans import Lifespans
+from jazz_workers.worker.webhooks import WebhookSender
 
 if TYPE_CHECKING:
     from jazz_workers.runtime.tracing import Tracer
@@ -86,6 +87,7 @@ class Worker:
         )
         self._claims = Claims(self._services, identity.queues)
         self._janitor = Janitor(self._services.stores, settings.file, intervals)
+        self._webhooks = WebhookSender(settings, self._services.stores)
         lease_db = Database(address, settings.namespace, send_hints, strict=strict)
         self._lease = Lease(lease_db, identity, settings.file.worker, intervals, self)
 
@@ -118,11 +120,15 @@ class Worker:
             services.judge.warm_up(),
         )
         chores = [asyncio.create_task(chore) for chore in background]
+        sending = asyncio.create_task(self._webhooks.send_until_closed())
+        chores.append(sending)
         self._lease.start()
         self._consumer.start(self)
         await services.draining.wait()
         await self._hand_over_runs()
         await asyncio.to_thread(self._lease.retire, RETIRE_TIMEOUT_S)
+        if not services.fault:
+            await self._webhooks.close(sending)
         for chore in chores:
             chore.cancel()
         await self._lifespans.close()

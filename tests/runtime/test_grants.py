@@ -30,7 +30,7 @@ def test_always_grants_a_tool_for_this_conversation_and_principal_until_revoked(
     assert is_asked(conversation="other")
     assert is_asked(principal="chat:1")
     assert fleet.json("approvals", "grants") == [
-        {"scope": "shop", "principal": "operator", "key": "charge", "grantedBy": "operator"}
+        {"scope": "shop", "principal": "operator", "key": "charge", "grantedBy": "operator", "tenant": None}
     ]
     assert fleet.cli("approvals", "revoke", "shop", "charge").returncode == 0
     assert fleet.cli("approvals", "revoke", "shop").returncode == 1

@@ -1,14 +1,21 @@
+import asyncio
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GenAiProviderNameValues
 
-from jazz_workers import Agent, tool
+from jazz_workers import Agent, AsyncClient, tool, trace_context
+from jazz_workers.runtime.tracing import _provider_and_model
 from jazz_workers.testing import call, wait_until
 
 from support.scripts import then_report
+
+
+def _attributes(thing):
+    return {attribute.key: attribute.value.string_value for attribute in thing.attributes}
 
 
 @pytest.fixture
@@ -20,6 +27,7 @@ def spans(fleet, monkeypatch):
         def do_POST(self):
             assert (self.path, self.headers["Content-Type"]) == ("/v1/traces", "application/x-protobuf")
             sent = ExportTraceServiceRequest.FromString(self.rfile.read(int(self.headers["Content-Length"])))
+            fleet.traced_resources = [_attributes(each.resource) for each in sent.resource_spans]
             found.extend(
                 span for resource in sent.resource_spans for scope in resource.scope_spans for span in scope.spans
             )
@@ -50,7 +58,7 @@ def test_a_family_on_two_workers_is_one_trace(fleet, model, spans, with_content)
     result = fleet.submit("confidential").result(60)
     wait_until(lambda: len(spans) == 7, "the spans")
     names = {span.span_id: span.name for span in spans}
-    root, child, chat = "invoke_agent general", "invoke_agent far", "chat openai/scripted"
+    root, child, chat = "invoke_agent general", "invoke_agent far", "chat scripted"
     assert sorted((names.get(span.parent_span_id, ""), span.name) for span in spans) == sorted(
         [
             ("", root),
@@ -91,3 +99,41 @@ def test_a_run_continues_its_callers_trace_and_a_tools_spans_nest_under_its_call
     )
     assert int.from_bytes(by_name["invoke_agent support"].parent_span_id) == caller.span_id
     assert int.from_bytes(by_name["execute_tool query"].span_id) == own[0].parent.span_id
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "model"),
+    [
+        ("gemini/gemini-flash-latest", "gcp.gemini", "gemini-flash-latest"),
+        ("groq/openai/gpt-oss-120b", "groq", "openai/gpt-oss-120b"),
+        ("bedrock/amazon.nova-pro-v1:0", "aws.bedrock", "amazon.nova-pro-v1:0"),
+        ("xai/grok-latest", "x_ai", "grok-latest"),
+        ("gpt-5.5", "openai", "gpt-5.5"),
+    ],
+)
+def test_providers_and_models_have_the_conventions_names(name, provider, model):
+    assert _provider_and_model(name) == (provider, model)
+    assert provider in [known.value for known in GenAiProviderNameValues]
+
+
+@pytest.mark.slow
+def test_the_standard_variables_choose_the_resource_and_the_share_of_traces(fleet, spans, monkeypatch):
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "service.name=shop,deployment.environment.name=test")
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "parentbased_traceidratio")
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER_ARG", "0")
+    fleet.start_workers()
+    fleet.submit().result(60)
+    for trace_id, flags in (("1" * 32, "00"), ("2" * 32, "01")):
+        with trace_context.within(f"00-{trace_id}-{'3' * 16}-{flags}"):
+            asyncio.run(_run_once(fleet))
+    wait_until(lambda: [span for span in spans if span.name == "invoke_agent general"], "the sampled run's span")
+    assert {span.trace_id.hex() for span in spans} == {"2" * 32}
+    [resource] = fleet.traced_resources
+    assert (resource["service.name"], resource["deployment.environment.name"]) == ("shop", "test")
+    chat = _attributes(spans[0])
+    assert (chat["gen_ai.provider.name"], chat["gen_ai.request.model"]) == ("openai", "scripted")
+
+
+async def _run_once(fleet):
+    async with AsyncClient(env=fleet.env) as client:
+        await (await client.submit("go", workspace=fleet.workspace)).result(60)

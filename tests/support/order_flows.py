@@ -29,3 +29,8 @@ async def order(ctx: FlowContext, items: int = 2) -> dict[str, object]:
 @flow(approval_policy="read-only", max_cost_usd=1)
 async def note(ctx: FlowContext, label: str, times: int = 1) -> str:
     return await ctx.call(probes.charge, label=label * times)
+
+
+@flow
+async def echo(ctx: FlowContext, payload: dict[str, int]) -> dict[str, int]:
+    return payload

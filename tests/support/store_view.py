@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 from functools import partial
 
 import redis
@@ -30,6 +31,7 @@ LASTING = (
     "peer",
     "queue:",
     "schedule",
+    "token",
     "worker",
     "zones",
 )
@@ -108,6 +110,7 @@ class StoreView:
         for_schedules = {due.name for due in self.find(Key.due) if _holds_only_schedules(due)}
         kept = (key.name for key in self.all_keys() if key.ttl() == -1 and key.name not in for_schedules)
         names = [name.removeprefix(f"{self.namespace}:") for name in kept]
+        names = [name for name in names if not re.fullmatch(r"tenant:[^:]+:(budget|tokens)", name)]
         return [name for name in names if not name.startswith(LASTING) or name.endswith(":held")]
 
     def adopt_format_1(self):

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from a2a import types
 from a2a.client import ClientConfig, create_client
-from a2a.utils.errors import TaskNotFoundError, UnsupportedOperationError
+from a2a.utils.errors import TaskNotFoundError
 
 from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import ScriptedModel, call
@@ -159,9 +159,59 @@ def test_the_sdks_client_sees_only_its_own_tasks_within_its_budget(host):
     assert through_the_sdk(host, ann, lambda client: client.get_task(types.GetTaskRequest(id=task.id))) == task
     with pytest.raises(TaskNotFoundError):
         through_the_sdk(host, bob, lambda client: client.get_task(types.GetTaskRequest(id=task.id)))
-    with pytest.raises(UnsupportedOperationError):
-        through_the_sdk(host, ann, lambda client: client.list_tasks(types.ListTasksRequest()))
+    assert not through_the_sdk(host, bob, lambda client: client.list_tasks(types.ListTasksRequest())).tasks
     assert ask(host, bob).status.message.parts[0].text == "budget_exceeded" and len(host.model.requests) == 1
+
+
+def rpc(host, token, method, **params):
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    headers = {"Authorization": f"Bearer {token}", "A2A-Version": "1.0"}
+    reply = httpx.post(f"{host.url}/a2a", json=request, headers=headers, timeout=60, **PLAIN).json()
+    return reply["error"]["code"] if "error" in reply else reply["result"]
+
+
+def send(host, token, text, **fields):
+    message = {"messageId": text, "role": "ROLE_USER", "parts": [{"text": text}]} | fields
+    reply = rpc(host, token, "SendMessage", message=message)
+    return reply if isinstance(reply, int) else reply["task"]
+
+
+@pytest.mark.slow
+def test_a_context_is_a_conversation_whose_tasks_are_listed(host):
+    host.model.script = lambda request: "It is 42."
+    host.start_workers()
+    ann, bob = (redeem(host, invite(host, name)).json()["token"] for name in ("ann", "bob"))
+    first = send(host, ann, "the code is 4711", contextId="our topic")
+    second = send(host, ann, "and now?", contextId="our topic")
+    assert first["contextId"] == second["contextId"] == "our topic" and "4711" in str(host.model.requests[-1].body)
+    send(host, bob, "what is it?", contextId="our topic")
+    assert "4711" not in str(host.model.requests[-1].body)
+    alone = send(host, ann, "the other code is 1234")
+    send(host, ann, "which?", contextId=alone["contextId"])
+    assert "1234" in str(host.model.requests[-1].body)
+    host.client.tenant("acme").submit("hi", principal="peer:ann").result(60)
+
+    page = rpc(host, ann, "ListTasks", contextId="our topic", pageSize=1)
+    assert ([task["id"] for task in page["tasks"]], page["totalSize"]) == ([second["id"]], 2)
+    page = rpc(host, ann, "ListTasks", contextId="our topic", pageToken=page["nextPageToken"], includeArtifacts=True)
+    assert page["tasks"] == [first] and page["nextPageToken"] == ""
+    assert rpc(host, ann, "ListTasks")["totalSize"] == 4
+    assert rpc(host, ann, "ListTasks", status="TASK_STATE_FAILED")["tasks"] == []
+
+
+@pytest.mark.slow
+def test_errors_have_the_protocols_codes(host):
+    host.start_workers()
+    ann = redeem(host, invite(host)).json()["token"]
+    done = send(host, ann, "hi")
+    of_a_tenant = host.client.tenant("acme").submit("hi", principal="peer:ann")
+    assert rpc(host, ann, "GetTask", id=of_a_tenant.id) == send(host, ann, "more", taskId="nothing") == -32001
+    assert rpc(host, ann, "CancelTask", id=done["id"]) == -32002
+    assert rpc(host, ann, "ListTaskPushNotificationConfigs", taskId=done["id"]) == -32003
+    assert send(host, ann, "more", taskId=done["id"]) == rpc(host, ann, "GetExtendedAgentCard") == -32004
+    assert send(host, ann, "file", parts=[{"url": "https://example.com/a.pdf"}]) == -32005
+    assert rpc(host, ann, "ListTasks", pageSize=101) == rpc(host, ann, "ListTasks", pageToken="x") == -32602
+    assert rpc(host, ann, "Nonsense") == -32601
 
 
 @pytest.mark.slow  # It waits for real timers.

@@ -18,10 +18,11 @@ ConversationId = Annotated[str, Argument(metavar="ID", help="A conversation's wh
 def list_conversations(
     limit: Annotated[int, Option(metavar="N", help="At most this many, up to 1000.")] = 50,
     until: Annotated[str | None, Option(metavar="WHEN", help=f"Last used before then: {flags.WHEN}.")] = None,
+    tenant: flags.Tenant = None,
     as_json: output.Json = False,
 ) -> None:
     """List conversations, the most recently used first."""
-    found = with_client(lambda client: client.conversations(limit=limit, until=until))
+    found = with_client(lambda client: client.conversations(limit=limit, until=until), tenant)
     if as_json:
         output.print_json([each.as_json() for each in found])
     elif not found:
@@ -34,9 +35,9 @@ def list_conversations(
 
 
 @app.command()
-def show(conversation: ConversationId, as_json: output.Json = False) -> None:
+def show(conversation: ConversationId, tenant: flags.Tenant = None, as_json: output.Json = False) -> None:
     """Print all that was written and answered in a conversation."""
-    messages = with_client(lambda client: client.messages(conversation))
+    messages = with_client(lambda client: client.messages(conversation), tenant)
     if not messages:
         raise JazzError(f"there is no conversation {conversation}; `conversations list` has their ids")
     if as_json:
@@ -47,8 +48,8 @@ def show(conversation: ConversationId, as_json: output.Json = False) -> None:
 
 
 @app.command()
-def delete(conversation: ConversationId, as_json: output.Json = False) -> None:
+def delete(conversation: ConversationId, tenant: flags.Tenant = None, as_json: output.Json = False) -> None:
     """Delete a conversation for good, with its runs and grants. Unfinished runs are cancelled first."""
     from jazz_workers.cli.ui.deleted import print_deleted
 
-    print_deleted(with_client(lambda client: client.delete_conversation(conversation)), as_json)
+    print_deleted(with_client(lambda client: client.delete_conversation(conversation), tenant), as_json)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from jazz_workers.cli import flags
-from jazz_workers.cli.connect import with_client
+from jazz_workers.cli.connect import with_client, within
 from jazz_workers.cli.ui import output
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 
@@ -34,6 +34,7 @@ def start(
     *,
     input: Annotated[str | None, Option(metavar="JSON", help="Its parameters by name, or @FILE.")] = None,
     options: FlowOptions,
+    tenant: flags.Tenant = None,
     detach: flags.Detach = False,
     events: flags.Events = None,
     as_json: output.Json = False,
@@ -49,7 +50,7 @@ def start(
     options["detach"] = detach
 
     async def start_it(client: "AsyncClient") -> "AsyncRun":
-        return await client.start(name, given, **options)
+        return await within(client, tenant).start(name, given, **options)
 
     async def act(client: "AsyncClient") -> int:
         if detach:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from jazz_workers.cli import flags
-from jazz_workers.cli.connect import with_client
+from jazz_workers.cli.connect import with_client, within
 from jazz_workers.cli.ui import output
 from jazz_workers.client import prewarm
 from jazz_workers.config.run_options import SubmitOptions
@@ -30,6 +30,7 @@ def run(
     attach: Annotated[
         list[str] | None, Option(metavar="FILE", help="Send a text, a document or an image too; - is standard input.")
     ] = None,
+    tenant: flags.Tenant = None,
     detach: flags.Detach = False,
     stream: flags.Stream = False,
     events: flags.Events = None,
@@ -65,10 +66,10 @@ def run(
     }
 
     async def submit(client: "AsyncClient") -> "AsyncRun":
-        submitted = await client.submit(task, **options)
+        submitted = await within(client, tenant).submit(task, **options)
         if client.embedded:
             await _name_unfinished(client, submitted.id)
-        return submitted
+        return await client.get(submitted.id) if tenant else submitted  # It is followed under its stored names.
 
     async def act(client: "AsyncClient") -> int:
         if detach:

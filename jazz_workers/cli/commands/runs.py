@@ -36,6 +36,7 @@ def list_runs(
     unattended: Annotated[bool, Option("--unattended", help="Only those on a queue that no worker serves.")] = False,
     limit: Annotated[int, Option(metavar="N", help="At most this many, up to 1000.")] = 50,
     before: Annotated[str | None, Option(metavar="ID", help="Only runs older than this one: the next page.")] = None,
+    tenant: flags.Tenant = None,
     as_json: output.Json = False,
 ) -> None:
     """List runs, newest first."""
@@ -52,7 +53,7 @@ def list_runs(
         "metadata": parse_labels(metadata or ()),
         "unattended": unattended,
     }
-    runs = with_client(lambda client: client.runs(statuses, limit=limit, before=before, **filters))
+    runs = with_client(lambda client: client.runs(statuses, limit=limit, before=before, **filters), tenant)
     if as_json:
         output.print_json([run.as_json() for run in runs])
     elif not runs:

@@ -37,6 +37,7 @@ def format_run(run: RunInfo, descendants: Sequence[RunSummary], ahead: Sequence[
         "refused": run.refusal,
         "task": run.title,
         "flow" if run.is_flow else "agent": f"{run.agent} on {run.model}" if run.model else run.agent,
+        "tenant": run.tenant and f"{run.tenant}, as {run.principal}",
         "parent": run.parent_id,
         "in": run.conversation_id and f"the conversation {run.conversation_id}",
         "workspace": run.workspace,

@@ -1,7 +1,7 @@
-"""A budget for all the runs of one principal, and which budget stopped a run."""
+"""The budgets of a principal that are not in the settings, and which budget stopped a run."""
 
 from jazz_workers.client.async_client import AsyncClient
-from jazz_workers.client.connection import session_of
+from jazz_workers.client.connection import scoped_connection_of, session_of
 from jazz_workers.core.billing.money import to_nanousd
 from jazz_workers.core.journal.entries import RunLimits
 from jazz_workers.store.billing import ledger
@@ -12,6 +12,12 @@ async def set_allowance(client: AsyncClient, principal: str, limit_usd: float | 
     session = await session_of(client)
     limit_nanousd = to_nanousd(limit_usd) if limit_usd else None
     await ledger.allow_in_all(session.db, principal, limit_nanousd, to_nanousd(spent_usd))
+
+
+async def set_daily_budget(client: AsyncClient, principal: str, usd: float) -> None:
+    """Cap what a principal of this client's tenant may spend in a day."""
+    scope, connection = scoped_connection_of(client)
+    await ledger.allow_daily((await connection.session()).db, scope.stored_principal(principal), to_nanousd(usd))
 
 
 async def own_budget_that_stopped(client: AsyncClient, run_id: str) -> RunLimits | None:

@@ -2,10 +2,13 @@
 
 from fnmatch import fnmatchcase
 
+from jazz_workers.client.admin.receipts import digest_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.connection import connection_of, session_of
+from jazz_workers.client.finding import MAX_LIST_LIMIT
 from jazz_workers.config.run_options import SubmitOptions
+from jazz_workers.core.api_models import RunList
 from jazz_workers.core.journal.entries import Agent, Tier
 from jazz_workers.errors import InputError, RunNotFound
 from jazz_workers.store.billing.ledger import DAY_MS
@@ -14,6 +17,7 @@ from jazz_workers.store.peers.peer_store import Guest, Peers
 from jazz_workers.store.runs.run_ids import ID_LENGTH
 
 MAX_QUESTIONS_A_DAY = 1000
+CONTEXT_LABEL = "a2a_context"
 _READERS = ("read_file", "ls", "find", "grep", "stat", "read_pdf")
 _TOOLS: dict[Tier, tuple[str, ...]] = {"public": (), "internal": _READERS, "private": (*_READERS, "view_memory")}
 
@@ -37,14 +41,21 @@ class GuestQuestions:
             return "this installation answers you no questions"
         return None
 
-    async def ask(self, question: str, message_id: str) -> AsyncRun:
-        """Start the run that answers a question. The same message gives the same run."""
+    async def ask(self, question: str, message_id: str, context_id: str) -> AsyncRun:
+        """Start the run that answers a question. The same message gives the same run.
+
+        A context is a conversation, for as long as the guest's terms stay the same.
+        """
         connection = connection_of(self._client)
+        guest = self._guest
         options: SubmitOptions = {
-            "agent": self._guest.agent,
-            "workspace": self._guest.workspace,
+            "agent": guest.agent,
+            "workspace": guest.workspace,
             "principal": self.principal,
             "key": message_id,
+            "conversation": f"peer-{digest_of(self.name, guest.tier, guest.agent, guest.workspace, context_id)[:32]}",
+            "on_message": "queue",
+            "metadata": {CONTEXT_LABEL: context_id},
             "on_approval": "deny",
             "approval_policy": "read-only",
         }
@@ -61,9 +72,15 @@ class GuestQuestions:
             return None
         try:
             run = await self._client.get(run_id)
-            return run if (await run.summary()).principal == self.principal else None
+            summary = await run.summary()
+            return run if (summary.tenant, summary.principal) == (None, self.principal) else None
         except (InputError, RunNotFound):
             return None
+
+    async def listed(self, context_id: str) -> RunList:
+        """List the guest's newest thousand runs, in one context if one is named."""
+        labels = {CONTEXT_LABEL: context_id} if context_id else None
+        return await self._client.runs(principal=self.principal, metadata=labels, limit=MAX_LIST_LIMIT)
 
     def _narrowed(self, agent: Agent) -> Agent:
         """Leave an agent only those of its tools that the guest's tier allows, and none of its grants."""

@@ -1,9 +1,10 @@
-"""Whose budget is meant: a run's, the fleet's, an agent's or a principal's."""
+"""Whose budget is meant: a run's, the fleet's, an agent's, a principal's or a tenant's."""
 
 from typing import Literal, NamedTuple
 
-#: `fleet`, `agent` and `user` have daily budgets. An `allowance` is one budget for all the runs of a principal.
-AccountKind = Literal["run", "fleet", "agent", "user", "allowance"]
+#: `fleet`, `agent`, `user` and `tenant` have daily budgets, and `month` is a tenant's monthly one.
+#: An `allowance` is one budget for all the runs of a principal.
+AccountKind = Literal["run", "fleet", "agent", "user", "tenant", "month", "allowance"]
 
 
 class Account(NamedTuple):

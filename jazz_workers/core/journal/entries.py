@@ -22,6 +22,7 @@ from jazz_workers.core.choices import OnMessage as OnMessage
 from jazz_workers.core.choices import Reasoning as Reasoning
 from jazz_workers.core.model.profile import ModelProfile
 from jazz_workers.core.run.approval_policy import Proposal, Risk
+from jazz_workers.core.tenants import tenant_of, unqualified
 from jazz_workers.core.value import StoredValue, added_in_format_2, stored_as
 
 FORMAT = 2
@@ -181,6 +182,7 @@ class Created(StoredValue):
     run_id: str
     root_id: str
     parent_id: str | None = None
+    #: A tenant's run has that tenant before these two, as `core/tenants.py` says.
     conversation_id: str | None = None
     principal: str = OPERATOR
     prompt: str
@@ -211,6 +213,20 @@ class Created(StoredValue):
     #: How its journal is written. A run that another one creates has that one's format, so an older client that
     #: follows a run can read its whole family.
     format: int = added_in_format_2(1)
+
+    @property
+    def tenant(self) -> str | None:
+        return tenant_of(self.principal)
+
+    @property
+    def principal_name(self) -> str:
+        """The principal as its tenant knows it."""
+        return unqualified(self.principal)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        """A tenant's commands always are, since one that is not could read every other tenant's data."""
+        return self.agent.sandbox or self.tenant is not None
 
     @property
     def grant_scope(self) -> str:

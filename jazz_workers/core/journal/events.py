@@ -54,7 +54,7 @@ def event_of(run_id: str, record: e.Record) -> Event:
 def _data(entry: e.Entry) -> dict[str, Any]:
     match entry:
         case e.Created():
-            return {"agent": entry.agent.name, "prompt": entry.prompt, "principal": entry.principal}
+            return {"agent": entry.agent.name, "prompt": entry.prompt, "principal": entry.principal_name}
         case e.Claimed():
             return {"worker": entry.worker}
         case e.Prepared():

@@ -53,7 +53,8 @@ class FlowContext:
     def __init__(self, replay: "Replay") -> None:
         created = replay.created
         self.run_id = created.run_id
-        self.principal = created.principal
+        self.principal = created.principal_name
+        self.tenant = created.tenant
         self.workspace = Path(created.workspace)
         #: The run's `context`, as plain JSON.
         self.context: Any = json.loads(created.context or "null")

@@ -1,10 +1,13 @@
 -- The budgets that apply to a run, and what is left of them.
 
 --include billing/_accounts.lua
+--include billing/_months.lua
 --include runs/_family.lua
+--include runs/_tenants.lua
 
--- Returns every budget that a run's spend counts against, with what is left of it. `daily` maps accounts to nanousd.
-local function budgets_of(id, daily, each_user)
+-- Returns every budget that a run's spend counts against, with what is left of it. `daily` maps accounts to nanousd,
+-- and `each` maps a kind of account to the daily budget of those that have none of their own.
+local function budgets_of(id, daily, each)
   local budgets = {}
   local function add(kind, name, unit, limit, used)
     if not limit then return end
@@ -18,11 +21,14 @@ local function budgets_of(id, daily, each_user)
     add('run', member, 'cost', run.max_cost_nanousd, run.cost_nanousd)
     add('run', member, 'tokens', run.max_tokens, (run.prompt_tokens or 0) + (run.completion_tokens or 0))
   end
+  local principal = redis.call('HGET', key('run', id), 'principal')
+  local tenant = tenant_of(principal)
+  local of_tenant = tenant and read_hash(key('tenant_budget', tenant)) or {}
+  if of_tenant.month then add('month', tenant, 'cost', of_tenant.month, spent_this_month(tenant)) end
   for account, owner in pairs(daily_accounts(id)) do
-    local limit = daily[account] or (owner.kind == 'user' and each_user)
+    local limit = (owner.kind == 'tenant' and of_tenant.day) or daily[account] or each[owner.kind]
     if limit then add(owner.kind, owner.name, 'cost', limit, redis.call('HGET', key('spent', today), account)) end
   end
-  local principal = redis.call('HGET', key('run', id), 'principal')
   local limit, spent = unpack(redis.call('HMGET', key('allowance', principal), 'limit', 'spent'))
   if limit and spent then
     add('allowance', principal, 'cost', limit, spent)

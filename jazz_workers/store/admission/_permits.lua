@@ -2,6 +2,7 @@
 -- A holder's place is its permit or its position in a line.
 
 --include admission/_line.lua
+--include admission/_rounds.lua
 
 local function free_permits(limit)
   return tonumber(redis.call('HGET', key('limits'), limit) or 0) - redis.call('SCARD', key('permits', limit))

@@ -2,6 +2,7 @@
 -- that run. Runs that are short of money only because of other runs' reservations stand in a line.
 
 --include admission/_line.lua
+--include admission/_rounds.lua
 
 -- Only the first in line gets an offer, and it passes one on to the next as it leaves the line.
 local function offer_money(account)

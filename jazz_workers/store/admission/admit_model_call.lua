@@ -12,7 +12,7 @@ local holder = id .. '/model'
 if redis.call('HGET', key('run', id), 'token') ~= args.token then return reply('fenced') end
 unreserve(id) -- A resend, or an admission whose start was never recorded, has left a reservation.
 
-local budgets = budgets_of(id, args.daily, args.each_user)
+local budgets = budgets_of(id, args.daily, args.each)
 
 -- Returns how many tokens of output `left` pays for, after the input.
 local function fitting(budget, left)

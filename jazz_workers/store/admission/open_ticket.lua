@@ -11,7 +11,7 @@ if redis.call('HEXISTS', key('run', id), 'owner') == 0 then return reply('unowne
 
 local most = { cost = tonumber(amounts.cost_nanousd), tokens = amounts.prompt_tokens + amounts.completion_tokens }
 local accounts = {}
-for _, budget in ipairs(budgets_of(id, args.daily, args.each_user)) do
+for _, budget in ipairs(budgets_of(id, args.daily, args.each)) do
   if budget.unit == 'cost' and amounts.unpriced == '1' then return reply('unpriced') end
   if budget.left < most[budget.unit] then return reply('exceeded') end
   if unreserved(budget) < most[budget.unit] then return reply('busy') end

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from jazz_workers.config.jazz_toml import BudgetsSection
-from jazz_workers.core.billing.accounts import Account
+from jazz_workers.core.billing.accounts import Account, AccountKind
 from jazz_workers.core.billing.budget import MIN_USEFUL_OUTPUT_TOKENS, Quote
 from jazz_workers.core.billing.money import MTOK, Spend, to_nanousd
 from jazz_workers.store.admission.scripts import (
@@ -53,7 +53,8 @@ class Admission:
     def __init__(self, db: Database, budgets: BudgetsSection) -> None:
         self._db = db
         self._daily = {account.key: to_nanousd(usd) for account, usd in _daily_budgets(budgets).items() if usd}
-        self._each_user = to_nanousd(budgets.each_user) if budgets.each_user else None
+        each: dict[AccountKind, float | None] = {"user": budgets.each_user, "tenant": budgets.each_tenant}
+        self._each = {kind: to_nanousd(usd) for kind, usd in each.items() if usd}
 
     async def admit(
         self, fence: Fence, quote: Quote, concurrency: int | None
@@ -75,7 +76,7 @@ class Admission:
                 model=quote.profile.name.lower(),
                 size=concurrency,
                 daily=self._daily,
-                each_user=self._each_user,
+                each=self._each,
                 input={"cost": quote.input_nanousd, "tokens": quote.max_input_tokens},
                 output=output,
             )
@@ -115,7 +116,7 @@ class Admission:
                 limit=limit,
                 size=size,
                 daily=self._daily,
-                each_user=self._each_user,
+                each=self._each,
             )
         )
         return reply["status"]

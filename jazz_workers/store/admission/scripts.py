@@ -40,7 +40,7 @@ class AdmitModelCall(Script[AdmitReply], file="admission/admit_model_call.lua"):
     model: str
     size: int | None  # of the model's concurrency limit
     daily: Mapping[str, int]  # account → nanousd
-    each_user: int | None
+    each: Mapping[AccountKind, int]
     input: Mapping[Unit, int]
     output: OutputTerms
 
@@ -74,4 +74,4 @@ class OpenTicket(Script[Reply[TicketStatus]], file="admission/open_ticket.lua"):
     limit: str | None
     size: int | None
     daily: Mapping[str, int]
-    each_user: int | None
+    each: Mapping[AccountKind, int]

@@ -3,6 +3,7 @@
 --include mailbox/_run_letters.lua
 --include runs/_family.lua
 --include runs/_inbox.lua
+--include runs/_tenants.lua
 
 -- A chat is reminded of an approval when this share of its time is left, unless it has very little time in all.
 local REMIND_WHEN_LEFT, MIN_MS_FOR_A_REMINDER = 1 / 6, 300000
@@ -15,6 +16,10 @@ local function open_approval(id, approval, fields, expires_in_ms)
   redis.call('HSET', name, 'status', 'pending', 'expires_at', now + expires_in_ms, 'approvers', run.approvers)
   redis.call('SADD', key('owned_keys', id), name)
   redis.call('ZADD', key('approvals'), now + expires_in_ms, approval)
+  if tenant_of(run.principal) then
+    redis.call('HSET', name, 'owner', run.principal)
+    redis.call('ZADD', key('tenant_approvals', tenant_of(run.principal)), now + expires_in_ms, approval)
+  end
   for _, member in ipairs(lineage(id)) do redis.call('ZADD', key('pending', member), now, approval) end
   write_to_chat(run, { kind = 'approval', subject = approval, data = { approvalId = approval } })
   if run.deliver and expires_in_ms >= MIN_MS_FOR_A_REMINDER then
@@ -42,7 +47,8 @@ end
 
 local function close_approval(approval, status, principal, text)
   local name = key('approval', approval)
-  local id = redis.call('HGET', name, 'run_id')
+  local id, owner = unpack(redis.call('HMGET', name, 'run_id', 'owner'))
+  if owner then redis.call('ZREM', key('tenant_approvals', tenant_of(owner)), approval) end
   redis.call('ZREM', key('approvals'), approval)
   redis.call('ZREM', key('approval_reminders'), approval)
   if not id then return end

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from jazz_workers.core.api_models import Approval, moment
 from jazz_workers.core.journal.entries import Decision
 from jazz_workers.core.run import last_word
+from jazz_workers.core.tenants import tenant_of, unqualified
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import AlreadyDecided, ApprovalNotFound, InputError, NotPermitted
 from jazz_workers.store.approvals.scripts import Decide, GiveWay
@@ -28,7 +29,7 @@ class Approvals:
         if not fields and (cold := await self._archive.open()):
             fields = await cold.runs.owned_key(self._db.key(Key.approval, approval_id))
         if not fields:
-            raise _not_found(approval_id)
+            raise no_such_approval(approval_id)
         return _approval(fields)
 
     async def pending(self, run_id: str | None = None) -> list[Approval]:
@@ -40,12 +41,14 @@ class Approvals:
         found = await self._db.hashes([self._db.key(Key.approval, id_.decode()) for id_ in ids])
         return [_approval(f) for f in found if f.get("status") == "pending" and int(f["expires_at"]) > now_ms]
 
-    async def page(self, run_id: str | None, after: Approval | None, limit: int) -> list[Approval]:
+    async def page(
+        self, run_id: str | None, after: Approval | None, limit: int, *, tenant: str | None = None
+    ) -> list[Approval]:
         """Return one page of pending approvals. They are ordered by expiry and id, so `after` may have been decided."""
         place = _place(after) if after else (0, "")
         if run_id:
             return sorted((each for each in await self.pending(run_id) if _place(each) > place), key=_place)[:limit]
-        index = self._db.key(Key.approvals)
+        index = self._db.key(Key.tenant_approvals, tenant) if tenant else self._db.key(Key.approvals)
         low = max(place[0], await server.now_ms(self._db) + 1)
         scored = await self._db.ask(
             lambda r: r.zrangebyscore(index, low, "+inf", 0, limit + MAX_LISTED, withscores=True)
@@ -125,7 +128,10 @@ def _approval(fields: Mapping[str, str]) -> Approval:
     )
     parsed = {name: json.loads(fields[name]) for name in in_json if name in fields}
     times = {name: moment(int(fields[name])) for name in ("expires_at", "decided_at") if name in fields}
-    return Approval.model_validate({**fields, **parsed, **times})
+    owner = fields.get("owner")
+    whose = {"tenant": tenant_of(owner), "principal": unqualified(owner)} if owner else {}
+    known = {name: value for name, value in fields.items() if name != "owner"}
+    return Approval.model_validate({**known, **parsed, **times, **whose})
 
 
 def _how_it_closed(approval: Approval) -> str:
@@ -138,5 +144,5 @@ def _how_it_closed(approval: Approval) -> str:
     return f"was already {approval.status} by {approval.decided_by} at {when}"
 
 
-def _not_found(approval_id: str) -> ApprovalNotFound:
+def no_such_approval(approval_id: str) -> ApprovalNotFound:
     return ApprovalNotFound(f"there is no approval {excerpt(approval_id, 40)!r}; see `jazz-workers approvals list`")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from jazz_workers.core.api_models import Grant
+from jazz_workers.core.tenants import qualified, tenant_of, unqualified
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
@@ -47,12 +48,17 @@ class Grants:
 
 
 def _field_of(grant: Grant) -> str:
-    return f"{grant.principal}\n{grant.key}"
+    return f"{qualified(grant.tenant, grant.principal)}\n{grant.key}"
 
 
 def _listed(tables: Mapping[str, Mapping[str, str]]) -> list[Grant]:
     return [
-        Grant(scope=scope, principal=field.partition("\n")[0], key=field.partition("\n")[2], granted_by=granted_by)
+        _grant(scope, field, granted_by)
         for scope, table in sorted(tables.items())
         for field, granted_by in sorted(table.items())
     ]
+
+
+def _grant(scope: str, field: str, granted_by: str) -> Grant:
+    owner, _, key = field.partition("\n")
+    return Grant(scope=scope, principal=unqualified(owner), tenant=tenant_of(owner), key=key, granted_by=granted_by)

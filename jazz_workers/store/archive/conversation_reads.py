@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from sqlalchemy import ColumnElement, and_, func, select
 
+from jazz_workers.core.tenants import EVERYONE, Owner, qualified
 from jazz_workers.store.archive.sql import Sql
 from jazz_workers.store.archive.tables import conversations, grants, runs
 
@@ -35,11 +36,17 @@ class ArchivedConversations:
             query = query.where(runs.c.turn < func.coalesce(its_turn, _NO_SUCH_TURN))
         return (await self._sql.values(query.order_by(runs.c.turn.desc()).limit(count)))[::-1]
 
-    async def used_before(self, at_ms: int, limit: int | None = None, *, from_ms: int = 0) -> dict[str, int]:
+    async def used_before(
+        self, at_ms: int, limit: int | None = None, *, from_ms: int = 0, owner: Owner = EVERYONE
+    ) -> dict[str, int]:
         """Return when each conversation was last used, for those most lately used before this time."""
         query = select(conversations.c.id, conversations.c.updated_at).where(
             self._ours, conversations.c.updated_at < at_ms, conversations.c.updated_at >= from_ms
         )
+        if owner.tenant:
+            prefix = qualified(owner.name, "")  # SQLite's LIKE would ignore its case.
+            is_its_own = func.substr(conversations.c.id, 1, len(prefix)) == prefix
+            query = query.where(conversations.c.tenant == owner.tenant, is_its_own)
         rows = await self._sql.rows(query.order_by(conversations.c.updated_at.desc()).limit(limit))
         return {row.id: row.updated_at for row in rows}
 

@@ -44,6 +44,7 @@ class ArchivedRuns:
         )
         for column, value in (
             ("agent", wanted.agent),
+            ("tenant", wanted.tenant),
             ("principal", wanted.principal),
             ("conversation", wanted.conversation),
         ):

@@ -18,7 +18,7 @@ from jazz_workers.store.archive.tables import runs
 
 VERSION_TABLE = "jazz_schema"
 #: The revision of the latest migration.
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 CONNECT_TIMEOUT_S = 3
 READ_TIMEOUT_S = 30
 #: A writer waits this long for the lock, and Postgres takes the lock from one that has done nothing for half of that.

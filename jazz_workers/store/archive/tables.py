@@ -40,6 +40,8 @@ runs = Table(
     Column("lists", JSON, nullable=False),  # its children, its unread inbox, and the judge's tally
     Column("snapshot", LargeBinary),
     Column("search_text", Text),  # of a root. Each database has its own kind of index on it.
+    Column("tenant", Text),  # of a root
+    Index("jazz_runs_by_tenant", "namespace", "tenant", "id"),
     Index("jazz_runs_by_id", "namespace", "id", unique=True),
     Index("jazz_runs_by_root", "namespace", "root_id"),
     Index("jazz_runs_by_status", "namespace", "status", "id"),
@@ -95,7 +97,9 @@ conversations = Table(
     Column("updated_at", BigInteger, nullable=False),
     Column("bounded_by", Text),
     Column("snapshot", LargeBinary),
+    Column("tenant", Text),
     Index("jazz_conversations_by_age", "namespace", "updated_at"),
+    Index("jazz_conversations_by_tenant", "namespace", "tenant", "updated_at"),
 )
 grants = Table(
     "jazz_grants",

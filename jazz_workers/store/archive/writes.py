@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from jazz_workers.core.tenants import tenant_of
 from jazz_workers.store.archive import tables
 from jazz_workers.store.archive.copies import ConversationCopy, RunCopy
 from jazz_workers.store.archive.sql import Sql
@@ -56,7 +57,8 @@ class Writer:
             for name in ("updated_at", "bounded_by", "snapshot")
         }
         rows = [
-            {"namespace": self._namespace, **{name: getattr(copy, name) for name in ("id", *changes)}}
+            {"namespace": self._namespace, "tenant": tenant_of(copy.id)}
+            | {name: getattr(copy, name) for name in ("id", *changes)}
             for copy in copies
         ]
         await self._connection.execute(
@@ -139,6 +141,7 @@ class Writer:
             "status": header.fields["status"] if is_root else None,
             "agent": header.fields["agent"].lower() if is_root else None,
             "principal": header.fields["principal"] if is_root else None,
+            "tenant": header.tenant if is_root else None,
             "conversation": conversation,
             "turn": last_turns[conversation] if conversation else None,
             "created_at": header.number("created_at"),

@@ -4,6 +4,7 @@
 --include billing/_accounts.lua
 --include billing/_ledger.lua
 --include runs/_family.lua
+--include runs/_tenants.lua
 
 local function book(id, model, amounts)
   redis.call('HINCRBY', key('run', id), 'own_cost_nanousd', amounts.cost_nanousd)
@@ -18,7 +19,7 @@ local function book(id, model, amounts)
   if redis.call('HEXISTS', key('allowance', principal), 'spent') == 1 then
     redis.call('HINCRBY', key('allowance', principal), 'spent', amounts.cost_nanousd)
   end
-  enter_in_ledger(agent, model, amounts, daily_accounts(id))
+  enter_in_ledger(agent, model, amounts, daily_accounts(id), tenant_of(principal))
 end
 
 -- The provider may bill an attempt that was lost, so its estimate is spent. This happens once, by whoever is first:

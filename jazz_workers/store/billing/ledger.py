@@ -1,5 +1,6 @@
-"""Spend by day, agent and model."""
+"""Spend by day, tenant, agent and model."""
 
+import asyncio
 import json
 from collections import Counter, defaultdict
 from collections.abc import Awaitable
@@ -61,6 +62,12 @@ async def allow_in_all(db: Database, principal: str, nanousd: int | None, spent:
         await db.ask(lambda redis: redis.delete(key))
 
 
+async def allow_daily(db: Database, principal: str, nanousd: int) -> None:
+    """Give a principal a daily budget that is not in the workers' settings. It is kept for 400 days."""
+    await db.write("HSET", db.key(Key.allowance, principal), "limit", nanousd)
+    await db.write("PEXPIRE", db.key(Key.allowance, principal), KEPT_DAYS * DAY_MS)
+
+
 async def last_days(db: Database, key: Key, days: int) -> dict[int, dict[str, str]]:
     """Read a daily hash for each of the last days in UTC. Returns them by the day's number, newest first."""
     today = await server.now_ms(db) // DAY_MS
@@ -68,24 +75,44 @@ async def last_days(db: Database, key: Key, days: int) -> dict[int, dict[str, st
     return dict(zip(numbers, await db.hashes([db.key(key, str(number)) for number in numbers]), strict=True))
 
 
-async def usage(db: Database, days: int) -> list[UsageRow]:
-    rows = []
-    for day, fields in (await last_days(db, Key.ledger, days)).items():
-        totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for field, amount in fields.items():
-            measure, _, row = field.partition(" ")
-            totals[tuple(json.loads(row))][measure] = int(amount)
-        rows += [
-            UsageRow(
-                day=moment(day * DAY_MS).date(),
-                agent=agent,
-                model=model,
-                calls=total["calls"],
-                prompt_tokens=total["prompt_tokens"],
-                completion_tokens=total["completion_tokens"],
-                cost_usd=to_usd(total["cost_nanousd"]),
-                cost_known=not total["unpriced"],
-            )
-            for (agent, model), total in sorted(totals.items())
-        ]
-    return rows
+async def usage(db: Database, days: int, tenant: str | None = None) -> list[UsageRow]:
+    """List the spend of one tenant, or else that of each tenant and the rest of the fleet's."""
+    today = await server.now_ms(db) // DAY_MS
+    by_day = await asyncio.gather(*(_usage_on(db, day, tenant) for day in range(today, today - days, -1)))
+    return [row for rows in by_day for row in rows]
+
+
+async def _usage_on(db: Database, day: int, only: str | None) -> list[UsageRow]:
+    tenants = [only] if only else sorted(map(bytes.decode, await db.read("SMEMBERS", db.key(Key.spenders, str(day)))))
+    # The fleet's is read last, so that it has all that the others have.
+    ledgers = await db.hashes([db.key(Key.tenant_ledger, tenant, str(day)) for tenant in tenants])
+    shares = [Counter({field: int(amount) for field, amount in ledger.items()}) for ledger in ledgers]
+    rows = [row for tenant, share in zip(tenants, shares, strict=True) for row in _rows(day, tenant, share)]
+    if only:
+        return rows
+    [of_fleet] = await db.hashes([db.key(Key.ledger, str(day))])
+    rest = Counter({field: int(amount) for field, amount in of_fleet.items()})
+    for share in shares:
+        rest.subtract(share)
+    return [*_rows(day, None, +rest), *rows]
+
+
+def _rows(day: int, tenant: str | None, ledger: Counter[str]) -> list[UsageRow]:
+    totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for field, amount in ledger.items():
+        measure, _, row = field.partition(" ")
+        totals[tuple(json.loads(row))][measure] = amount
+    return [
+        UsageRow(
+            day=moment(day * DAY_MS).date(),
+            tenant=tenant,
+            agent=agent,
+            model=model,
+            calls=total["calls"],
+            prompt_tokens=total["prompt_tokens"],
+            completion_tokens=total["completion_tokens"],
+            cost_usd=to_usd(total["cost_nanousd"]),
+            cost_known=not total["unpriced"],
+        )
+        for (agent, model), total in sorted(totals.items())
+    ]

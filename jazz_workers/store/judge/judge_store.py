@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jazz_workers.core.billing.money import Spend
+from jazz_workers.core.tenants import tenant_of
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError
 from jazz_workers.store.archive.access import Archive
@@ -43,6 +44,10 @@ class Label(NamedTuple):
 class JudgeStore:
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    async def tenant_of(self, run_id: str) -> str | None:
+        principal = await self._db.read("HGET", self._db.key(Key.run, run_id), "principal")
+        return tenant_of(principal.decode()) if principal else None
 
     async def cached(self, digests: Sequence[str]) -> list[bytes | None]:
         keys = [self._db.key(Key.answer, digest) for digest in digests]

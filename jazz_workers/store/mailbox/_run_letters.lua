@@ -1,10 +1,14 @@
--- The letters that a run sends to the chat that it is delivered to.
+-- The letters that a run sends to the chat or the URL that it is delivered to.
 
 --include mailbox/_lanes.lua
 
 local PROGRESS_AFTER_MS = 2000
 
+local function is_webhook(run) return run.deliver:find('^https?://') end
+
+-- Each family has its own lane to a URL, so that a letter which is refused holds up no other run's.
 local function outgoing_lane(run)
+  if is_webhook(run) then return 'https', 'out|' .. run.root_id end
   local service, chat = run.deliver:match('^([^:]+):(.*)$')
   return service, 'out|' .. chat
 end
@@ -12,6 +16,10 @@ end
 local function write_to_chat(run, letter)
   if not run.deliver then return end
   local service, lane = outgoing_lane(run)
+  if is_webhook(run) then
+    if letter.kind ~= 'approval' and letter.kind ~= 'ended' then return end
+    letter.at = now
+  end
   letter.run_id = run.root_id
   post_letter(service, lane, cjson.encode(letter))
 end
@@ -23,7 +31,8 @@ end
 
 -- Someone watches a run only in the chat that it came from. No one watches a routine's.
 local function is_watched(run)
-  return run.deliver and not run.routine and run.principal:match('^[^:]+') == run.deliver:match('^[^:]+')
+  if not run.deliver or run.routine or is_webhook(run) then return false end
+  return run.principal:match('^[^:]+') == run.deliver:match('^[^:]+')
 end
 
 local function report_progress(run, doing)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from jazz_workers.core.chats import is_webhook
 from jazz_workers.store.mailbox.scripts import (
     AnnounceBridge,
     CountOnce,
@@ -17,11 +18,22 @@ from jazz_workers.store.mailbox.scripts import (
 )
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
+from jazz_workers.store.runs.header import Header
 
 HOLD_MS = 10_000
 DAY_MS = 86_400_000
 KEEP_KEYS_MS = 7 * DAY_MS  # longer than any service sends a message again
 KEEP_VALUES_MS = 400 * DAY_MS
+#: The service whose letters go to URLs.
+WEBHOOKS = "https"
+
+
+def outgoing_lane(root: Header) -> tuple[str, str]:
+    """Return the service and the lane of the letters of a run that is delivered. `_run_letters.lua` does the same."""
+    if is_webhook(root.fields["deliver"]):
+        return WEBHOOKS, f"out|{root.run_id}"
+    service, _, chat = root.fields["deliver"].partition(":")
+    return service, f"out|{chat}"
 
 
 @dataclass(frozen=True)
@@ -53,10 +65,10 @@ class Mail:
         call = PostLetter(service=self._service, lane=lane, letter=letter, key=key, keep_ms=KEEP_KEYS_MS)
         return (await self._db.durable_script(call))["status"] == "posted"
 
-    async def take(self, count: int) -> tuple[list[Taken], int | None]:
+    async def take(self, count: int, hold_ms: int = HOLD_MS) -> tuple[list[Taken], int | None]:
         """Take the first letter of up to `count` lanes. Also returns the milliseconds until another is due."""
         token = secrets.token_hex(8)
-        reply = await self._db.script(TakeLetters(service=self._service, count=count, token=token, hold_ms=HOLD_MS))
+        reply = await self._db.script(TakeLetters(service=self._service, count=count, token=token, hold_ms=hold_ms))
         return [Taken(token, **found) for found in reply["taken"]], reply.get("next_in_ms")
 
     async def hold(self, taken: Taken, notes: str | None = None) -> bool:

@@ -2,9 +2,11 @@
 -- script's class in `scripts.py` beside it. The reply is one JSON object with a status word. Bytes travel beside both.
 --
 -- Every script must leave these true:
---   * An unfinished run is held by a worker, or is due or ready on its queue, or is parked until news comes.
+--   * An unfinished run is held by a worker, or is due or ready on its queue, or is parked until news comes,
+--     or stands in the line of a tenant whose places are all taken.
 --   * A run has a `token` exactly while a worker holds it.
---   * A parked run has an empty inbox, unless it has yet to start, or waits for more of its children to end.
+--   * A parked run has an empty inbox, unless it has yet to start, stands in that line, or waits for more of its
+--     children to end.
 -- A script checks everything before its first write, because Redis does not roll back. And it does no harm when it is
 -- sent twice, because a call whose reply was lost is sent again.
 

@@ -59,15 +59,31 @@ class Key(Enum):
     idle_conversations = "conversations"  # sorted set: conversation → when it expires
     agent_conversations = "conversations:%s"  # sorted set: an agent's bounded conversations, by last use
 
+    # A tenant. An owner is a tenant, or TENANT~PRINCIPAL. The indexes are its share of those above.
+    tenant_runs = "tenant:%s:runs:%s"  # sorted set: its roots that have one status
+    tenant_approvals = "tenant:%s:approvals"  # sorted set: pending approval → when it expires
+    conversations_of = "conversations-of:%s"  # sorted set, for an owner: conversation → when it was last used
+    tenant_budget = "tenant:%s:budget"  # hash, until the tenant is erased: `day` and `month` in nanousd, and `runs`
+    tenant_active = "tenant:%s:active"  # set: its runs that are queued or running
+    tenant_line = "tenant:%s:line"  # sorted set: those that its cap holds back, by the round in which each is served
+    tenant_ledger = "tenant:%s:ledger:%s"  # hash for one day, kept 400: its share of the ledger
+    spenders = "spenders:%s"  # set for one day, kept 400: the tenants that have a ledger
+    spent_in_month = "spent-in-month:%s"  # hash for one month, kept two: tenant → nanousd
+    token = "token:%s"  # string, until it expires or is revoked: what a token may do, and its digest
+    tokens = "tokens"  # sorted set: token → when it expires
+    tenant_tokens = "tenant:%s:tokens"  # the same, for one tenant
+    requests = "requests:%s"  # string, kept a minute: how many requests a caller has made
+    receipt = "receipt:%s"  # string that expires: what the server remembers of a request, by a digest of it
+
     # A concurrency limit. These live while it has holders or a line. A holder is RUN/CALL, or RUN/model.
     limits = "limits"  # hash: limit → how many permits it has
     permits = "limit:%s:permits"  # set of holders
     line = "limit:%s:line"  # sorted set of holders, by the round in which each is served
-    line_ends = "line-ends:%s"  # hash, for the key of a line: principal → its last holder in that line
+    line_ends = "line-ends:%s"  # hash, for the key of a line: principal or tenant → its last holder in that line
     offers = "offers"  # sorted set: LINE|HOLDER → when the offer of its turn lapses
     pause = "pause:%s"  # string that expires: no worker calls this model
 
-    # Money. An account is run:ID, fleet, agent:NAME or user:PRINCIPAL.
+    # Money. An account is run:ID, fleet, agent:NAME, user:PRINCIPAL, tenant:NAME or month:TENANT.
     reserved = "reserved:%s"  # hash, while an account has attempts in flight: run or ticket → nanousd and tokens
     budget_line = "short:%s"  # sorted set: the runs that wait for those attempts to settle, by arrival
     allowance = "allowance:%s"  # hash: a principal's budget that is not in the settings; daily, unless it has `spent`
@@ -109,6 +125,7 @@ class Key(Enum):
     peer_log = "peers:log"  # list, kept 400 days: the latest that happened
 
     # Mail, for the bridges of a service. A lane is in|CHAT or out|CHAT. Letters are kept 30 days from their last use.
+    # Workers serve the service `https`, which has a lane out|RUN for each family that is delivered to a URL.
     lanes = "mail:%s"  # sorted set: lane → when its first letter may be taken
     letters = "mail:%s:letters:%s"  # sorted set: a lane's letters, by when they are due
     lane = "mail:%s:lane:%s"  # hash: the token of its holder, when it is free again, its failures
@@ -123,7 +140,8 @@ class Key(Enum):
     # The due index of a queue. A run that has no owner and does not wait for news is in one of the two.
     due = "due:%s"  # sorted set: run, or schedule:NAME → when it becomes ready
     ready = "ready:%s"  # sorted set: run → when its last hint was sent
-    principals = "principals:%s"  # sorted set: those that have ready runs, in the order of their turns
+    principals = "principals:%s"  # sorted set: those that have ready runs, in turn. A tenant's count as one, TENANT~.
+    tenant_principals = "tenant:%s:principals:%s"  # the same, within a tenant
     ready_of = "ready-of:%s:%s"  # sorted set, for a queue and a principal: its ready runs, in order
     picked = "picked:%s"  # sorted set: a ready run that a worker is about to claim → since when
     swept = "swept:%s"  # string that expires, in a large fleet: when the queue was last swept

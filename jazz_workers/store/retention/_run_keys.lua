@@ -1,10 +1,11 @@
 -- Removing one run from Redis.
 
+--include runs/_status_index.lua
 --include runs/_turns.lua
 
 local function drop_run(id)
   -- A worker of format 1 takes a run without its principal's turn, and so can leave the line of an empty queue behind.
-  local queue = redis.call('HGET', key('run', id), 'queue')
+  local queue, principal = unpack(redis.call('HMGET', key('run', id), 'queue', 'principal'))
   if queue and redis.call('EXISTS', key('ready', queue)) == 0 then forget_turns(queue) end
   for _, name in ipairs(redis.call('HKEYS', key('run', id))) do
     local digest = name:match('^uses (.*)')
@@ -21,5 +22,5 @@ local function drop_run(id)
   redis.call('ZREM', key('expiring'), id)
   redis.call('ZREM', key('judged_runs'), id)
   redis.call('SREM', key('granted'), id)
-  for status in pairs(FINISHED) do redis.call('ZREM', key('runs_by_status', status), id) end
+  for status in pairs(FINISHED) do unindex_root(id, principal, status) end
 end

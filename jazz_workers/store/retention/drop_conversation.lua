@@ -16,7 +16,7 @@ if agent and args.is_deletion then redis.call('ZREM', key('agent_conversations',
 local was_here = redis.call('UNLINK', record) == 1
 redis.call('UNLINK', key('past', conversation), key('grants', conversation), key('backlog', conversation))
 redis.call('SREM', key('granted'), conversation)
-redis.call('ZREM', key('recent_conversations'), conversation)
+for _, index in ipairs(indexes_of(conversation)) do redis.call('ZREM', index, conversation) end
 redis.call('ZREM', key('idle_conversations'), conversation)
 forget_finished(member_of(conversation))
 if has_expired and not args.is_deletion then redis.call('ZADD', key('kept'), now, member_of(conversation)) end

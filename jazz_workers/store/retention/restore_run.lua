@@ -4,6 +4,7 @@
 
 --include retention/_indexes.lua
 --include runs/_conversation_keys.lua
+--include runs/_status_index.lua
 
 local id, fields = args.run, args.fields
 if redis.call('HGET', key('run', id), 'leaving') == 'deleted' then return reply('deleted') end
@@ -19,7 +20,7 @@ if conversation then
   if not args.is_latest or redis.call('EXISTS', key('turns', conversation)) == 1 then return reply('superseded') end
   redis.call('RPUSH', key('turns', conversation), id)
   redis.call('HSET', record_of(conversation), 'latest', id, 'is_archived', 1)
-  redis.call('ZADD', key('recent_conversations'), now, conversation)
+  note_use(conversation)
 end
 
 for name, value in pairs(fields) do redis.call('HSET', key('run', id), name, value) end
@@ -32,7 +33,7 @@ for grant, granted_by in pairs(args.grants) do
 end
 redis.call('ZADD', key('runs'), 0, id)
 if not fields.parent_id then
-  redis.call('ZADD', key('runs_by_status', fields.status), 0, id)
+  index_root(id, fields.principal, fields.status)
   note_finished(conversation and member_of(conversation) or id, now) -- If it is not resumed after all, it goes back.
 end
 return reply('ok')

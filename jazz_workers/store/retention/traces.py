@@ -1,12 +1,16 @@
 """What runs and people leave outside their journals, and which must go when they are deleted."""
 
 import json
+import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from jazz_workers.core.tenants import tenant_of
+from jazz_workers.errors import ConfigError
 from jazz_workers.store.billing.ledger import DAY_MS
 from jazz_workers.store.memory.memory_store import owner_name, scopes
 from jazz_workers.store.redis import server
@@ -69,14 +73,45 @@ def delete_uploads(workspace: Path, messages: Iterable[str]) -> int:
     return len(files)
 
 
+def delete_folder(folder: Path) -> int:
+    """Delete a tenant's folder, if this machine has it. Returns how many files it had."""
+    if not folder.exists():
+        return 0
+    files = sum(len(names) for _, _, names in os.walk(folder))
+    try:
+        shutil.rmtree(folder)
+    except OSError as error:
+        raise ConfigError(f"all else is erased, but not {folder}: {error.strerror}; delete it by hand") from error
+    return files
+
+
 async def delete_memories(db: Database, principal: str, own_chats: Collection[Path] = ()) -> int:
     """Delete what each agent remembers of a principal, and of the chats that are theirs alone."""
     owners = (f"@{owner_name(principal)}", *(f"@{folder.parent.name}/{folder.name}" for folder in own_chats))
     theirs = [scope for scope in await scopes(db) if scope[scope.find("@") :] in owners]
-    for scope in theirs:
+    return await _delete_scopes(db, theirs)
+
+
+async def delete_memories_of_tenant(db: Database, tenant: str) -> int:
+    """Delete what each agent remembers of any principal of a tenant."""
+    return await _delete_scopes(
+        db, [scope for scope in await scopes(db) if tenant_of(scope.partition("@")[2]) == tenant]
+    )
+
+
+async def _delete_scopes(db: Database, doomed: Collection[str]) -> int:
+    for scope in doomed:
         await db.write("DEL", db.key(Key.memory, scope), db.key(Key.memory_edits, scope))
         await db.write("SREM", db.key(Key.memories), scope)
-    return len(theirs)
+    return len(doomed)
+
+
+async def principals_with_accounts(db: Database, tenant: str) -> set[str]:
+    """Return those of a tenant that have a time zone or recent spend. Their runs may be gone."""
+    today = await server.now_ms(db) // DAY_MS
+    tables = [db.key(Key.zones), db.key(Key.spent, str(today - 1)), db.key(Key.spent, str(today))]
+    names = {name.decode().removeprefix("user:") for table in tables for name in await db.read("HKEYS", table)}
+    return {name for name in names if tenant_of(name) == tenant}
 
 
 async def delete_accounts(db: Database, principal: str) -> None:

@@ -6,7 +6,7 @@
 
 local function take_turn(conversation, id)
   redis.call('HSET', record_of(conversation), 'active', id)
-  redis.call('ZADD', key('recent_conversations'), now, conversation)
+  note_use(conversation)
   redis.call('ZREM', key('kept'), member_of(conversation))
   redis.call('ZREM', key('idle_conversations'), conversation)
   make_ready(id)
@@ -24,7 +24,7 @@ end
 
 local function pass_turn(conversation, keep_ms)
   redis.call('HDEL', record_of(conversation), 'active')
-  redis.call('ZADD', key('recent_conversations'), now, conversation)
+  note_use(conversation)
   local next = redis.call('LPOP', key('backlog', conversation))
   note_finished(member_of(conversation), now, not next and keep_ms and now + keep_ms)
   if next then take_turn(conversation, next) end

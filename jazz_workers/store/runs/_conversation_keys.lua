@@ -19,3 +19,16 @@ local function claim_keys(conversation)
     if is_hash(name) then redis.call('RENAME', name, name .. '#') end
   end
 end
+
+-- A conversation is listed for the fleet, for its tenant, and for the principal whose own it is.
+local function indexes_of(conversation)
+  local indexes = { key('recent_conversations') }
+  for stop in conversation:gmatch('()~') do
+    indexes[#indexes + 1] = key('conversations_of', conversation:sub(1, stop - 1))
+  end
+  return indexes
+end
+
+local function note_use(conversation)
+  for _, index in ipairs(indexes_of(conversation)) do redis.call('ZADD', index, now, conversation) end
+end

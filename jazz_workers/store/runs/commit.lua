@@ -18,6 +18,7 @@
 --include runs/_items.lua
 --include runs/_journal.lua
 --include runs/_queue.lua
+--include runs/_tenants.lua
 --include schedules/_timers.lua
 --include workers/_ownership.lua
 
@@ -34,13 +35,18 @@ local function done(status, written_at)
   return reply(status, { at = tonumber(written_at), inbox = inbox, others_waited_ms = oldest and now - oldest or 0 })
 end
 
+local function needs_admission(model)
+  if redis.call('EXISTS', key('pause', model), key('allowance', run.principal)) > 0 then return true end
+  local tenant = tenant_of(run.principal)
+  local budgets = tenant and redis.call('HMGET', key('tenant_budget', tenant), 'day', 'month') or {}
+  return budgets[1] or budgets[2]
+end
+
 if not run.position then return reply('fenced') end
 if run.commit == args.id then return done('ok', run.committed_at) end -- This is a resend.
 if run.token ~= args.token or tonumber(run.position) ~= args.position then return reply('fenced') end
 if args.decision and redis.call('LLEN', key('inbox', id)) > args.consumed then return done('outdated', now) end
-if args.unadmitted and redis.call('EXISTS', key('pause', args.unadmitted), key('allowance', run.principal)) > 0 then
-  return done('outdated', now)
-end
+if args.unadmitted and needs_admission(args.unadmitted) then return done('outdated', now) end
 
 local conversation = not run.parent_id and run.conversation_id
 local resuming = move and move.to == 'ready' and FINISHED[run.status]

@@ -2,10 +2,13 @@
 -- Look at the next roots of these statuses, newest first, and list those whose fields are as wanted. All the indexes
 -- are read at one moment: read one by one, they could miss a run that moves between them.
 
+--include runs/_tenants.lua
+
 local ids, is_status_wanted = args.among or {}, {}
 for _, status in ipairs(args.statuses) do
   is_status_wanted[status] = true
-  local index, newest, oldest = key('runs_by_status', status), '(' .. args.before, '[' .. args.not_before
+  local index = args.tenant and key('tenant_runs', args.tenant, status) or key('runs_by_status', status)
+  local newest, oldest = '(' .. args.before, '[' .. args.not_before
   if not args.among then
     for _, id in ipairs(redis.call('ZRANGE', index, newest, oldest, 'BYLEX', 'REV', 'LIMIT', 0, args.batch)) do
       ids[#ids + 1] = id
@@ -30,6 +33,7 @@ local function is_wanted(id)
     and tonumber(created_at) < args.until_ms
     and (not args.agent or agent:lower() == args.agent)
     and (not args.principal or principal == args.principal)
+    and (not args.tenant or tenant_of(principal) == args.tenant)
     and has_labels(labels)
 end
 

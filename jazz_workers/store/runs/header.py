@@ -9,6 +9,7 @@ from jazz_workers.core.api_models import UNFINISHED, Delivery, Items, RunSummary
 from jazz_workers.core.billing.money import to_usd
 from jazz_workers.core.journal.entries import FORMAT
 from jazz_workers.core.run.needs import Need
+from jazz_workers.core.tenants import tenant_of, unqualified
 
 #: A hash takes a third of the memory while none of its values is longer than this.
 MAX_COMPACT_BYTES = 64
@@ -67,6 +68,10 @@ class Header:
         return None if "parent_id" in self.fields else self.fields.get("conversation_id")
 
     @property
+    def tenant(self) -> str | None:
+        return tenant_of(self.fields["principal"])
+
+    @property
     def is_flow(self) -> bool:
         return "is_flow" in self.fields
 
@@ -111,11 +116,12 @@ class Header:
             "parent_id",
             "name",
             "conversation_id",
-            "principal",
         )
         return {name: self.fields.get(name) for name in as_stored} | {
             "ok": self.fields["status"] not in ("failed", "cancelled"),
             "run_id": self.run_id,
+            "principal": unqualified(self.fields["principal"]),
+            "tenant": self.tenant,
             "title": self.text("title"),
             "metadata": json.loads(self.fields.get("metadata", "{}")),
             "iterations": self.number("iterations"),

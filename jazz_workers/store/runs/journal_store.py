@@ -15,6 +15,7 @@ from jazz_workers.core.run.endings import finalize
 from jazz_workers.core.run.kernel import Moment
 from jazz_workers.core.run.last_word import relayed
 from jazz_workers.core.run.signals import receipt_of
+from jazz_workers.core.tenants import unqualified
 from jazz_workers.errors import ArchiveUnavailable, InputError, RunConflict, RunNotFound
 from jazz_workers.store.archive.access import Archive
 from jazz_workers.store.redis.database import Database
@@ -294,7 +295,7 @@ class JournalStore(JournalReader):
         found = await self._db.read("GET", self._db.key(Key.idempotency, scoped))
         if run_id := found.decode() if found else await self._archived_run_of(scoped):
             return run_id
-        raise RunNotFound(f"no run of {principal} has the key {key!r}; it may have expired")
+        raise RunNotFound(f"no run of {unqualified(principal)} has the key {key!r}; it may have expired")
 
     async def inbox(self, run_id: str) -> list[e.Entry]:
         items = await self._db.read("LRANGE", self._db.key(Key.inbox, run_id), 0, -1)
@@ -346,8 +347,8 @@ def _conversation_message(created: e.Created, arrival: Arrival) -> ConversationM
     return ConversationMessage(
         id=created.conversation_id,
         on_message=arrival.on_message,
-        steer=_steering(e.Steered(text=created.prompt, principal=created.principal, images=created.images)),
-        cancel=e.encode(e.CancelRequested(principal=created.principal)),
+        steer=_steering(e.Steered(text=created.prompt, principal=created.principal_name, images=created.images)),
+        cancel=e.encode(e.CancelRequested(principal=created.principal_name)),
         max_backlog=MAX_BACKLOG,
         bound=arrival.max_conversations or False,
     )

@@ -19,8 +19,11 @@ class RunFilter:
 
     statuses: Sequence[Status] = ()
     agent: str | None = None  # in lower case
+    tenant: str | None = None
+    # These two are given as they are stored.
     principal: str | None = None
     conversation: str | None = None
+    id_prefix: str = ""
     since_ms: int = 0
     until_ms: int = END_OF_TIME_MS
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -29,7 +32,8 @@ class RunFilter:
     def id_range(self, before: str) -> tuple[str, str]:
         """Return the lowest id that a run of these times can have, and the one above the highest."""
         highest = first_id_at(self.until_ms + MAX_CLOCK_SKEW_MS)
-        return first_id_at(self.since_ms - MAX_CLOCK_SKEW_MS), min(before, highest)
+        lowest = first_id_at(self.since_ms - MAX_CLOCK_SKEW_MS)
+        return max(lowest, self.id_prefix), min(before, highest, f"{self.id_prefix}~")
 
 
 def as_labels(metadata: Metadata) -> dict[str, str]:

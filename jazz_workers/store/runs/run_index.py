@@ -27,7 +27,7 @@ class Runs:
     async def header(self, run_id: str) -> Header:
         found = await self.headers([run_id])
         if not found:
-            raise RunNotFound(f"there is no run {run_id}; it may have expired")
+            raise no_such_run(run_id)
         return found[0]
 
     async def headers(self, ids: Sequence[str]) -> list[Header]:
@@ -43,20 +43,13 @@ class Runs:
 
     async def resolve(self, prefix: str, *, may_have_expired: bool = False) -> str:
         """Return the id of the one run whose id begins with `prefix`."""
-        wanted = str(prefix).strip().upper()
-        if not re.fullmatch(f"[0-9A-Z]{{1,{ID_LENGTH}}}", wanted):
-            raise InputError(f"{excerpt(str(prefix), 40)!r} is not a run id, nor the beginning of one")
+        wanted = check_prefix(prefix)
         if len(wanted) == ID_LENGTH:
             return wanted if may_have_expired else (await self.header(wanted)).run_id
         found = set(await self._newest(f"[{wanted}~", f"[{wanted}", MAX_NAMED))
         if cold := await self._archive.open():
             found.update(await cold.runs.ids_that_begin(wanted, MAX_NAMED))
-        if not found:
-            raise RunNotFound(f"no run's id begins with {wanted}")
-        if len(found) > 1:
-            named = ", ".join(sorted(found, reverse=True)[:MAX_NAMED])
-            raise InputError(f"more than one run begins with {wanted}: {named}")
-        return found.pop()
+        return the_only(wanted, found)
 
     async def latest_ids(self, count: int) -> list[str]:
         """Return the ids of the newest runs in Redis, sub-agents included."""
@@ -110,3 +103,25 @@ class Runs:
     async def _newest(self, high: str, low: str, limit: int) -> list[str]:
         index = self._db.key(Key.runs)
         return [id_.decode() for id_ in await self._db.ask(lambda r: r.zrevrangebylex(index, high, low, 0, limit))]
+
+
+def no_such_run(run_id: str) -> RunNotFound:
+    return RunNotFound(f"there is no run {run_id}; it may have expired")
+
+
+def check_prefix(prefix: str) -> str:
+    """Return a run's id, or the beginning of one, in upper case."""
+    wanted = str(prefix).strip().upper()
+    if not re.fullmatch(f"[0-9A-Z]{{1,{ID_LENGTH}}}", wanted):
+        raise InputError(f"{excerpt(str(prefix), 40)!r} is not a run id, nor the beginning of one")
+    return wanted
+
+
+def the_only(prefix: str, found: set[str]) -> str:
+    """Return the id that was found for a prefix. Raises if there is none, or more than one."""
+    if not found:
+        raise RunNotFound(f"no run's id begins with {prefix}")
+    if len(found) > 1:
+        named = ", ".join(sorted(found, reverse=True)[:MAX_NAMED])
+        raise InputError(f"more than one run begins with {prefix}: {named}")
+    return found.pop()

@@ -220,6 +220,7 @@ class FindRuns(Script[FoundReply], file="runs/find_runs.lua"):
     until_ms: int
     agent: str | None
     principal: str | None
+    tenant: str | None
     #: The runs to look at, newest first. Without it they are taken from the indexes.
     among: Sequence[str] | None
     labels: Mapping[str, str]

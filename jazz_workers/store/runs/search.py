@@ -98,6 +98,7 @@ class RunSearch:
                     until_ms=wanted.until_ms,
                     agent=wanted.agent,
                     principal=wanted.principal,
+                    tenant=wanted.tenant,
                     among=None if turns is None else [run_id for run_id in turns if run_id < before][:batch],
                     labels=wanted.labels,
                 )

@@ -12,6 +12,7 @@ from jazz_workers.core.labels import count
 from jazz_workers.core.schedule.durations import format_duration
 from jazz_workers.core.schedule.reminder_requests import MAX_REMINDER_CHARS, TEXT_LIMIT
 from jazz_workers.core.schedule.time_parsing import find_zone, in_words
+from jazz_workers.core.tenants import unqualified
 from jazz_workers.errors import InputError
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database
@@ -82,7 +83,7 @@ class Timers:
 
     async def cancel(self, run_id: str) -> None:
         """Cancel a timer in this principal's name. The caller checks that it is one of theirs."""
-        await cancellation.cancel(self._runs, self._journals, run_id, self._principal)
+        await cancellation.cancel(self._runs, self._journals, run_id, unqualified(self._principal))
 
     def _in_chat(self, chat: str) -> str:
         return f"reminder:{channel_of(chat) or chat}:{self._principal}"
@@ -147,4 +148,4 @@ def _to_ms(at: datetime) -> int:
 
 def _reminder(run_id: str, created: e.Created, at: datetime) -> Reminder:
     text = created.prompt.removeprefix(WAKE_NOTICE)
-    return Reminder(run_id=run_id, text=text, at=at, when=in_words(at), principal=created.principal)
+    return Reminder(run_id=run_id, text=text, at=at, when=in_words(at), principal=created.principal_name)

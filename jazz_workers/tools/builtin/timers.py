@@ -32,7 +32,7 @@ async def add_reminder(
     chat = _chat(ctx)
     queue = ctx.created.agent.queue
     if split_rule(when):
-        run = reminder_run(ctx.principal, text, routine_chat(ctx), queue)
+        run = reminder_run(ctx.created.principal, text, routine_chat(ctx), queue)
         routine = await ctx.routines.add(check_rule(when), await ctx.timers.zone(), text, run, ctx.idempotency_key)
         return f"Set for {routine.when}, first on {routine.next}. Its id is {routine.id}; cancel_routine ends it."
     made = await ctx.timers.remind(parse_moment(when, await ctx.timers.now()), text, chat, queue, ctx.idempotency_key)

@@ -21,7 +21,9 @@ class ToolContext(Generic[ContextT]):
     call_id: str = ""
     #: Pass this to services that take one. A repeat of a call whose outcome is unknown has the first call's key.
     idempotency_key: str = ""
+    #: Two tenants may each have a principal of this name.
     principal: str = OPERATOR
+    tenant: str | None = None
     workspace: Path = field(default_factory=Path.cwd)
     #: When the call times out, on the clock of `time.time()`.
     deadline: float = math.inf

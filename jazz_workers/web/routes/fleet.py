@@ -4,31 +4,30 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from jazz_workers.client.admin.agents import published_agents
 from jazz_workers.client.admin.schedules import ScheduleInfo, list_schedules
-from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import FleetInfo, UsageRow
-from jazz_workers.web.allowed_choices import Allowed, Choices
+from jazz_workers.web.allowed_choices import Choices
+from jazz_workers.web.rights import MayRead, MayRun, Operator
+
+router = APIRouter(tags=["fleet"])
 
 
-def routes(client: AsyncClient, allowed: Allowed) -> APIRouter:
-    router = APIRouter(tags=["fleet"])
+@router.get("/fleet")
+async def fleet(access: Operator) -> FleetInfo:
+    return await access.client.fleet()
 
-    @router.get("/fleet")
-    async def fleet() -> FleetInfo:
-        return await client.fleet()
 
-    @router.get("/usage")
-    async def usage(days: Annotated[int, Query(ge=1, le=400)] = 30) -> list[UsageRow]:
-        return await client.usage(days)
+@router.get("/usage")
+async def usage(access: MayRead, days: Annotated[int, Query(ge=1, le=400)] = 30) -> list[UsageRow]:
+    return await access.client.usage(days)
 
-    @router.get("/schedules")
-    async def schedules() -> list[ScheduleInfo]:
-        return await list_schedules(client)
 
-    @router.get("/choices")
-    async def choices() -> Choices:
-        """What a new run may name."""
-        return allowed.choices(await published_agents(client, detach=True))
+@router.get("/schedules")
+async def schedules(access: Operator) -> list[ScheduleInfo]:
+    return await list_schedules(access.client)
 
-    return router
+
+@router.get("/choices")
+async def choices(access: MayRun) -> Choices:
+    """What a new run may name."""
+    return await access.choices()

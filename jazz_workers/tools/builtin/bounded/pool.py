@@ -20,6 +20,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import psutil
 
+from jazz_workers.core.tenants import qualified
 from jazz_workers.errors import ToolError
 from jazz_workers.tools.builtin.bounded import child
 from jazz_workers.tools.builtin.shell import watchdog
@@ -66,7 +67,7 @@ def run_bounded(function: Callable[[], T], ctx: ToolContext, *, cpu_s: float, wh
             raise _Ended(f"did not end within {DEFAULT_TIMEOUT_S:g}s")
 
     try:
-        reply = _POOL.call(function, cpu_s, ctx.principal, check)
+        reply = _POOL.call(function, cpu_s, qualified(ctx.tenant, ctx.principal), check)
     except _Ended as why:
         log.warning("%s %s: run=%s", what, why, ctx.run_id)
         raise OverLimit(f"{what} {why}: {cure}") from None

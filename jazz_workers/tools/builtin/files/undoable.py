@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def undoable(ctx: BuiltinContext) -> Iterator[None]:
     """The snapshots have the paths that the call's proposal names, or for a command the whole workspace."""
-    if not ctx.settings.file.undo.enabled or ctx.files.belongs_to_chat:
+    if not ctx.settings.file.undo.enabled or ctx.files.belongs_to_chat or ctx.created.tenant:
         yield
         return
     paths = [ctx.expects[name] for name in ("path", "to") if name in ctx.expects]

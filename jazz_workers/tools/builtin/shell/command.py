@@ -40,7 +40,7 @@ def _ask_the_gate(command: str, ctx: BuiltinContext) -> tuple[Verdict, Keys]:
 
 def _propose(arguments: dict[str, Any], ctx: BuiltinContext) -> Proposal:
     ctx.files.check_exists()
-    if ctx.created.agent.sandbox:
+    if ctx.created.is_sandboxed:
         sandbox.check_available()
     if arguments["background"]:
         check_room(ctx)
@@ -103,6 +103,6 @@ def _start(ctx: BuiltinContext, command: str) -> Process:
     if ctx.expects["verdict"] == "read-only":
         environment = without_programs_of(ctx.workspace, environment)
     agent = ctx.created.agent
-    if agent.sandbox:
-        words = sandbox.wrap(words, ctx.files, ctx.settings, network=agent.sandbox_network)
+    if ctx.created.is_sandboxed:
+        words = sandbox.wrap(words, ctx.files, ctx.settings, network=agent.sandbox and agent.sandbox_network)
     return Process(words, ctx.workspace, environment)

@@ -37,7 +37,7 @@ def wrap(words: Sequence[str], workspace: Workspace, settings: Settings, *, netw
     check_available()
     root = workspace.root
     shown = _shown_paths(settings)
-    private = [settings.home, settings.config_path, *map(settings.chats_dir, BRIDGES)]
+    private = [settings.home, settings.config_path, settings.tenants_dir, *map(settings.chats_dir, BRIDGES)]
     private_inside = [path for path in private if path.is_relative_to(root)]
     private_shown = [path for path in private if path not in private_inside and any(map(path.is_relative_to, shown))]
 

@@ -1,0 +1,1 @@
+"""What is kept for a tenant as a whole: its budgets and its tokens."""

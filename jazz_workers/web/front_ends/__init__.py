@@ -1,0 +1,1 @@
+"""The protocols of other people's chat front ends. Each is a view of the journal."""

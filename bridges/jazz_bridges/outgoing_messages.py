@@ -132,7 +132,7 @@ class OutgoingLetter:
     async def _whose(self, run: RunSummary) -> list[Span]:
         """In a group, a reminder notifies the person whom it is for, and a routine says who has made it."""
         adapter = self._bridge.adapter
-        is_from_chat = run.principal.startswith(f"{adapter.service}:")
+        is_from_chat = not run.tenant and run.principal.startswith(f"{adapter.service}:")
         if run.conversation_id or not is_from_chat or adapter.is_private(self._letter.chat):
             return []
         if not self._sender.noted("owner"):  # It is noted, since every try must split the text the same way.

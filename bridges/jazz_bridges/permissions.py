@@ -49,5 +49,5 @@ class Permissions:
         return ["operator", *(f"{self.service}:{user}" for user in self.options.approvers or [self.user])]
 
     def may_stop(self, run: RunSummary) -> bool:
-        is_their_own = self.may_talk and run.principal == self.principal
+        is_their_own = self.may_talk and run.principal == self.principal and not run.tenant
         return is_their_own or bool(self.listed_as)

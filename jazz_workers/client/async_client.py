@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 from jazz_workers.client import finding
 from jazz_workers.client.connection import Connection
 from jazz_workers.client.finding import RunFilters, When
+from jazz_workers.client.names import Id
 from jazz_workers.client.scope import WHOLE_FLEET
 from jazz_workers.client.tenant_options import BudgetOptions, TokenOptions, check_budget, create_token
 from jazz_workers.config.agent_objects import AgentObject, FlowObject, compiled_of
@@ -63,7 +64,7 @@ class AsyncClient:
         self._connection = Connection(self._settings, own_worker)
         self._scope = WHOLE_FLEET
 
-    def tenant(self, name: str, *, principal: str | None = None) -> "AsyncClient":
+    def tenant(self, name: Id, *, principal: Id | None = None) -> "AsyncClient":
         """Return a client that sees, and can name, only this tenant's things, or only those of one of its principals.
 
         It shares this client's connection, so it costs nothing to make, and closing it does nothing.
@@ -189,7 +190,7 @@ class AsyncClient:
         stored = self._scope.stored_conversation(conversation)
         return await Deletion(await self._connection.session()).of_conversation(stored)
 
-    async def erase(self, *, principal: str | None = None, tenant: str | None = None) -> Deleted:
+    async def erase(self, *, principal: Id | None = None, tenant: Id | None = None) -> Deleted:
         """Delete everything of a principal, a tenant or a tenant's principal for good, having cancelled its runs."""
         from jazz_workers.client.deletion import Deletion
 

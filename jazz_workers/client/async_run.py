@@ -176,5 +176,7 @@ class AsyncRun(Generic[OutputT]):
         run_id = new_run_id()
         agent = self._router.agent_of(self.id)
         queue = await self._router.queue_for(source.created.agent.queue, detach=detach, run_id=run_id, agent=agent)
-        await run_control.fork(self._session, source, at, checked, run_id, queue)
+        # An application must hear of all that its tenants run, but not of a fork with which the operator debugs.
+        keeps_webhook = self._scope.tenant is not None
+        await run_control.fork(self._session, source, at, checked, run_id, queue, keeps_webhook=keeps_webhook)
         return AsyncRun(run_id, self._session, self._router, self._parse, scope=self._scope)

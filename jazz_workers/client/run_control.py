@@ -12,6 +12,7 @@ from jazz_workers.client.session import Session
 from jazz_workers.core.agent.lineage import fork_of, journal_until
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.api_models import RunInfo, RunSummary, ToolCall
+from jazz_workers.core.chats import is_webhook
 from jazz_workers.core.context.usage import context_use
 from jazz_workers.core.flow.state import FlowState
 from jazz_workers.core.journal import entries as e
@@ -132,7 +133,16 @@ def check_resumable(state: RunState, limits: e.RunLimits) -> None:
         raise RunConflict(f"{ended.error}: resume it with a higher {flag}")
 
 
-async def fork(session: Session, source: RunState, at: int, options: "CallerOptions", run_id: str, queue: str) -> None:
+async def fork(
+    session: Session,
+    source: RunState,
+    at: int,
+    options: "CallerOptions",
+    run_id: str,
+    queue: str,
+    *,
+    keeps_webhook: bool,
+) -> None:
     """Create a run with the history of the source's first `at` iterations."""
     if not isinstance(source, AgentState):
         raise RunConflict(f"run {source.created.run_id} is a {source.created.run_kind}, and has no steps to fork from")
@@ -149,7 +159,7 @@ async def fork(session: Session, source: RunState, at: int, options: "CallerOpti
             "conversation_id": None,
             "routine": None,
             "name": None,
-            "deliver": None,
+            "deliver": original.deliver if keeps_webhook and is_webhook(original.deliver or "") else None,
             "traceparent": trace_context.current(),
             "format": e.FORMAT,
             "agent": original.agent.model_copy(update={"model": options.model or original.agent.model}),

@@ -5,9 +5,9 @@ to someone else gets the very error that something which does not exist gets.
 """
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from jazz_workers.client.names import check_name, check_tenant
+from jazz_workers.client.names import Id, check_name, check_tenant, check_user_id
 from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import Approval, Conversation, Grant, Report
 from jazz_workers.core.journal.entries import OPERATOR, Decision
@@ -28,9 +28,10 @@ _CONVERSATION_FIELDS: dict[type, str] = {Conversation: "id", Grant: "scope"}
 class Scope(Owner):
     """With no tenant it is the operator's, which has everyone's runs in it."""
 
-    def narrowed(self, tenant: str, principal: str | None) -> "Scope":
-        check_tenant(tenant)
-        if principal is not None and check_name("a principal", principal).startswith(TENANT_ITSELF):
+    def narrowed(self, given_tenant: Id, given_principal: Id | None) -> "Scope":
+        tenant = check_tenant(given_tenant)
+        principal = None if given_principal is None else check_user_id("a principal", given_principal)
+        if principal and principal.startswith(TENANT_ITSELF):
             raise InputError(f"a principal's name cannot begin with {TENANT_ITSELF}, which stands for a whole tenant")
         if principal == OPERATOR:
             raise InputError(f"{OPERATOR} cannot be a tenant's principal; name none, to stand for the whole tenant")
@@ -55,23 +56,28 @@ class Scope(Owner):
 
     # Names
 
-    def actor(self, principal: str) -> str:
+    def checked_principal(self, what: str, name: Id) -> str:
+        return check_user_id(what, name) if self.tenant else check_name(what, cast(str, name))
+
+    def actor(self, principal: Id) -> str:
         """Return who acts, when a caller has named this principal or has left it at its default."""
-        check_name("a principal", principal)
+        principal = self.checked_principal("a principal", principal)
         if self.principal and principal not in (OPERATOR, self.principal):
             raise NotPermitted(f"principal: {self} cannot act as anyone else")
         if self.tenant and principal == OPERATOR:
             return self.principal or TENANT_ITSELF + self.tenant
         return principal
 
-    def stored_principal(self, principal: str) -> str:
+    def stored_principal(self, principal: Id) -> str:
         return qualified(self.tenant, self.actor(principal))
 
     def stored_conversation(self, conversation: str) -> str:
         """A wider scope reaches a narrower one's conversation by its path, such as `acme~alice~inbox`."""
         depth = [self.tenant, self.principal].count(None)
-        for name in conversation.split(SEPARATOR, depth) if isinstance(conversation, str) else [conversation]:
-            check_name("a conversation's id", name)
+        *owners, name = conversation.split(SEPARATOR, depth) if isinstance(conversation, str) else [conversation]
+        check_name("a conversation's id", name)
+        for owner in owners:
+            check_user_id("what stands before a ~ in a conversation's id", owner)
         return qualified(self.name, conversation)
 
     def conversation_to_write_in(self, conversation: str, principal: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, Unpack, overload
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.finding import RunFilters, When
+from jazz_workers.client.names import Id
 from jazz_workers.client.portal import Portal
 from jazz_workers.client.tenant_options import BudgetOptions, TokenOptions
 from jazz_workers.config.agent_objects import AgentObject, FlowObject
@@ -121,7 +122,7 @@ class Client:
         self._portal = Portal()
         self._is_a_tenants = False
 
-    def tenant(self, name: str, *, principal: str | None = None) -> "Client":
+    def tenant(self, name: Id, *, principal: Id | None = None) -> "Client":
         """Return a client that sees, and can name, only this tenant's things. Closing it does nothing."""
         narrower = copy.copy(self)
         narrower._client = self._client.tenant(name, principal=principal)  # noqa: SLF001
@@ -191,7 +192,7 @@ class Client:
         """Delete a conversation for good, with its runs and grants."""
         return self._portal.wait(self._client.delete_conversation(conversation))
 
-    def erase(self, *, principal: str | None = None, tenant: str | None = None) -> Deleted:
+    def erase(self, *, principal: Id | None = None, tenant: Id | None = None) -> Deleted:
         """Delete everything of a principal, a tenant or a tenant's principal for good."""
         return self._portal.wait(self._client.erase(principal=principal, tenant=tenant))
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypedDict, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from jazz_workers.client.names import Id
 from jazz_workers.client.scope import Scope
 from jazz_workers.client.session import Session
 from jazz_workers.config.field_types import Count, Dollars, KeepMs, Names, duration_as_text
@@ -37,13 +38,17 @@ class TokenOptions(TypedDict, total=False):
     """The keywords of `create_token`."""
 
     #: The token then sees only this principal's things.
-    principal: str | None
+    principal: Id | None
     can: str | Sequence[str]
     #: A duration, or `forever`.
     expires: str | float | timedelta
     #: The `context` of the runs that it starts.
     context: Any
     requests_per_minute: int | None
+
+
+def _as_duration(given: object) -> object:
+    return "forever" if str(given).strip().lower() == "never" else duration_as_text(given)
 
 
 class _Budget(Value):
@@ -53,9 +58,9 @@ class _Budget(Value):
 
 
 class _Token(Value):
-    principal: str | None = None
+    principal: Any = None
     can: Names = ("run", "read")
-    expires: Annotated[KeepMs, BeforeValidator(duration_as_text)] = Field("90d", validate_default=True)
+    expires: Annotated[KeepMs, BeforeValidator(_as_duration)] = Field("90d", validate_default=True)
     context: Any = None
     requests_per_minute: Count | None = None
 

@@ -9,7 +9,6 @@ from typing import cast
 
 from jazz_workers import trace_context
 from jazz_workers.client.images import describe_images
-from jazz_workers.client.names import check_name
 from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.config.agent_objects import CompiledFlow, compiled_of
 from jazz_workers.config.agents import NONE_PUBLISHED, AgentDefinition, Published, find_flow, load_agent
@@ -68,6 +67,8 @@ def check_deliver(settings: Settings, address: str) -> str:
     """Check where a run is delivered to, which is a chat or a URL that the settings allow."""
     if isinstance(address, str) and is_webhook(address.strip()):
         return str(endpoint_for(settings, address).url)
+    if isinstance(address, str) and (section := settings.file.deliver.get(address.strip().lower())):
+        raise InputError(f"deliver: give the address, such as {section.url}, and not the name of its table")
     return check_address(address)
 
 
@@ -105,8 +106,7 @@ def check_signal(settings: Settings, name: str, payload: object, key: str | None
     text = storable_json(settings, "payload", payload)
     if len(text.encode()) > MAX_SIGNAL_BYTES:
         raise InputError(f"payload: a signal can carry {MAX_SIGNAL_BYTES >> 10} KB; send an id, and look the rest up")
-    sender = check_name("a principal", principal)
-    return e.Signalled(name=check_signal_name(name), payload=text, key=key, principal=sender)
+    return e.Signalled(name=check_signal_name(name), payload=text, key=key, principal=principal)
 
 
 def check_metadata(settings: Settings, given: Mapping[str, object] | None) -> e.Metadata:
@@ -194,7 +194,7 @@ def _build(
         limits=options.over(own.over(e.RunLimits())),
         stream=bool(given.get("stream")),
         on_approval=options.on_approval or "wait",
-        approvers=_approvers(settings, given.get("approvers"), deliver),
+        approvers=_approvers(settings, given.get("approvers"), deliver, scope),
         deliver=deliver,
         run_kind=None if definition.input_schema is None else "flow",
         images=describe_images(folder, given.get("images", ())),
@@ -211,11 +211,11 @@ def _build(
         created = created.model_copy(update={"agent": remembering})
     if scope.tenant:
         created = created.model_copy(update={"agent": _sandboxed(created.agent)})
-    if needs_folder(created) and given.get("workspace") is None:
-        if scope.tenant:
+        may_need_folder = needs_folder(created) or created.agent.is_flow or created.agent.handoffs
+        if may_need_folder and given.get("workspace") is None:
             _make_folder(folder)
-        else:
-            find_workspace(None)  # It raises if the current folder is gone.
+    elif needs_folder(created) and given.get("workspace") is None:
+        find_workspace(None)  # It raises if the current folder is gone.
     arrival = Arrival(
         queue=created.agent.queue,
         urgent=bool(given.get("urgent")),
@@ -252,12 +252,12 @@ def _sandboxed(agent: e.Agent) -> e.Agent:
     return agent.model_copy(update={"sandbox": True, "sandbox_network": agent.sandbox and agent.sandbox_network})
 
 
-def _approvers(settings: Settings, given: Sequence[str] | None, deliver: str | None) -> tuple[str, ...]:
+def _approvers(settings: Settings, given: Sequence[str] | None, deliver: str | None, scope: Scope) -> tuple[str, ...]:
     if given is None:
         return (e.OPERATOR, *_chat_approvers(settings, deliver))
     if isinstance(given, str) or not 1 <= len(given) <= MAX_APPROVERS:
         raise InputError(f"approvers is a list of 1 to {MAX_APPROVERS} principals")
-    return tuple(check_name("an approver", name) for name in given)
+    return tuple(scope.checked_principal("an approver", name) for name in given)
 
 
 def _chat_approvers(settings: Settings, deliver: str | None) -> list[str]:

@@ -15,7 +15,7 @@ from jazz_workers.config.claude_agents import MODEL_WORDS
 from jazz_workers.config.settings import Settings
 from jazz_workers.config.text_files import find_in_any_case
 from jazz_workers.config.trust import is_trusted
-from jazz_workers.core.journal.entries import DEFAULT_MAX_ITERATIONS, Agent, HookName
+from jazz_workers.core.journal.entries import DEFAULT_MAX_ITERATIONS, Agent, Created, HookName
 from jazz_workers.core.run.approval_policy import command_grant
 from jazz_workers.core.text import Redactor, excerpt, suggestion
 from jazz_workers.core.value import StoredValue
@@ -182,7 +182,15 @@ def agent_files(settings: Settings, workspace: Path) -> dict[str, Path]:
     local = _files_in(find_in_any_case(find_in_any_case(workspace, ".jazz"), "agents"))
     if local and is_trusted(settings, workspace):
         return own | local
+    if local and settings.is_chat_workspace(workspace):  # A sandboxed command can make a link to any file of ours.
+        local = {name: path for name, path in local.items() if path.resolve().is_relative_to(workspace)}
     return {name: path for name, path in local.items() if name != GENERAL} | own
+
+
+def folder_for_agents(settings: Settings, run: Created) -> Path:
+    """Return the workspace whose agents a run may use. A tenant's has none, since a link there could lead anywhere."""
+    workspace = Path(run.workspace)
+    return Path(os.devnull) if run.tenant and not is_trusted(settings, workspace) else workspace
 
 
 def _locate(settings: Settings, workspace: Path, wanted: str, published: Published) -> Path | None:

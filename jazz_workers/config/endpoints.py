@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from jazz_workers.config.jazz_toml_serving import EndpointSection
+from jazz_workers.config.jazz_toml_serving import EndpointSection, WebhookSection
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import ConfigError, InputError
@@ -43,7 +43,14 @@ def endpoint_for(settings: Settings, address: str) -> Endpoint:
     return Endpoint(url, max(allowing, key=lambda section: len(URL(section.url).path)))
 
 
-def secrets_in(settings: Settings, variable: str) -> list[str]:
+def inbound_keys(settings: Settings, hook: WebhookSection) -> list[bytes]:
+    """Return the keys with one of which a request to a webhook must be signed."""
+    if hook.signature == "github":
+        return [secret.encode() for secret in _secrets_in(settings, hook.secret_env)]
+    return standard_keys(settings, hook.secret_env)
+
+
+def _secrets_in(settings: Settings, variable: str) -> list[str]:
     """Return the secrets in a variable. While one is being replaced, it has two with a space between them."""
     if not (found := settings.env.get(variable, "").split()):
         raise ConfigError(f"the variable {variable} is not set, and should hold a webhook's secret")
@@ -53,7 +60,7 @@ def secrets_in(settings: Settings, variable: str) -> list[str]:
 def standard_keys(settings: Settings, variable: str) -> list[bytes]:
     """Return the keys in a variable whose secrets have the form of Standard Webhooks."""
     try:
-        encoded = (secret.removeprefix("whsec_").rstrip("=") for secret in secrets_in(settings, variable))
+        encoded = (secret.removeprefix("whsec_").rstrip("=") for secret in _secrets_in(settings, variable))
         keys = [base64.b64decode(text + "=" * (-len(text) % 4), validate=True) for text in encoded]
     except ValueError:
         keys = [b""]

@@ -97,11 +97,13 @@ class WebhookSection(Section):
     signature: Annotated[Literal["standard", "github"], Lowercase] = "standard"
     events: Annotated[Names, Field(max_length=1000)] | None = None
     tenant: Tenant | None = None
+    #: Where in the body the tenant's name is, in place of `tenant`.
+    tenant_key: Name | None = None
     agent: Name | None = None
     prompt: Annotated[str, Field(min_length=1, max_length=20_000)] = "Act on this event."
     flow: Name | None = None
     signal: Name | None = None
-    #: Where in the body the idempotency key of the run to signal is, as in `data.invoice`.
+    #: Where in the body the idempotency key of the run to start or to signal is, as in `data.invoice`.
     run_key: Name | None = None
     run_principal: Name = "operator"
     usd_per_day: Dollars = 5
@@ -115,8 +117,10 @@ class WebhookSection(Section):
     def _check_target(self) -> Self:
         if sum(map(bool, (self.agent, self.flow, self.signal))) != 1:
             raise ValueError("give one of agent, flow and signal")
-        if bool(self.signal) != bool(self.run_key):
-            raise ValueError("signal and run_key go together: run_key says where in the body the run's key is")
+        if self.signal and not self.run_key:
+            raise ValueError("a signal needs run_key, which says where in the body the run's key is")
+        if self.tenant and self.tenant_key:
+            raise ValueError("give tenant or tenant_key, and not both")
         return self
 
 

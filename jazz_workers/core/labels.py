@@ -5,7 +5,7 @@ The console gets `WAIT_LABELS` from the server, and a bridge gets this module in
 
 from collections.abc import Sequence
 
-from jazz_workers.core.api_models import Items, RunSummary, UsageRow
+from jazz_workers.core.api_models import Approval, Items, RunSummary, UsageRow
 from jazz_workers.core.billing.money import dollars
 from jazz_workers.core.journal.entries import WaitingFor
 
@@ -58,3 +58,8 @@ def totals_of(run: RunSummary) -> str:
 
 def items_of(items: Items) -> str:
     return f"{items.ended:,} of {items.total:,} done"
+
+
+def for_whom(approval: Approval) -> str:
+    """Return the words that follow the asker's name if the run is a tenant's."""
+    return f" (for {approval.principal} of {approval.tenant})" if approval.tenant else ""

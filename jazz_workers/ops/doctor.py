@@ -24,6 +24,7 @@ from jazz_workers.models.interface import ModelError
 from jazz_workers.models.providers import Providers, key_in
 from jazz_workers.ops.bridges import load_bridge, options_of
 from jazz_workers.ops.plugin_trial import try_plugins
+from jazz_workers.ops.webhook_checks import webhook_problems
 from jazz_workers.store.redis import server
 from jazz_workers.store.retention.move import waiting_since
 from jazz_workers.store.schedules.schedule_store import Schedules
@@ -63,6 +64,7 @@ async def examine() -> list[Finding]:
         findings.append(Finding("tools", "ok", ", ".join(code.tools)))
     except JazzError as error:
         findings.append(Finding("tools", "problem", str(error)))
+    findings += [Finding("webhook", "problem", problem) for problem in webhook_problems(settings, code)]
     return [*findings, *_serve(settings, code), *await _agents(settings, code)]
 
 
@@ -194,6 +196,7 @@ def _serve(settings: Settings, code: Code | None) -> list[Finding]:
         return [Finding("serve", "warning", str(error))] if "serve" in settings.file.model_fields_set else []
     from jazz_workers.web.allowed_choices import Allowed
     from jazz_workers.web.auth import token_in
+    from jazz_workers.web.jwts import Jwts
 
     offered = Allowed(settings, Path.cwd()).choices(
         {name: each.definition for name, each in code.agents.items()} if code else {}
@@ -204,10 +207,18 @@ def _serve(settings: Settings, code: Code | None) -> list[Finding]:
             token_in(settings, variable)
         except ConfigError as error:
             findings.append(Finding("serve", "problem", str(error)))
+    try:
+        if settings.file.serve.jwt:
+            Jwts(settings.file.serve.jwt, settings.env)
+    except ConfigError as error:
+        findings.append(Finding("serve", "problem", str(error)))
     for name in settings.file.serve.agents or ():
         if name.lower() not in offered.agents:
             fix = f"correct [serve] agents, or add it to {settings.home / 'agents'} or to a plugin"
             findings.append(Finding("serve", "problem", f"there is no agent {name!r} to offer: {fix}"))
+    for name in settings.file.serve.flows or ():
+        if code and name.lower() not in code.flows:
+            findings.append(Finding("serve", "problem", f"no plugin has a flow {name!r}: correct [serve] flows"))
     for root in offered.workspaces:
         if not Path(root).is_dir():
             findings.append(

@@ -3,9 +3,8 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
-from pathlib import Path
 
-from jazz_workers.config.agents import AgentDefinition, Published, agent_files, load_agent
+from jazz_workers.config.agents import AgentDefinition, Published, agent_files, folder_for_agents, load_agent
 from jazz_workers.core.agent.handoffs import MAX_HANDOFFS, successor
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
@@ -25,7 +24,7 @@ class OtherAgents:
     def __init__(self, services: Services, run: RunState) -> None:
         self._services = services
         self._run = run
-        self._workspace = Path(run.created.workspace)
+        self._workspace = folder_for_agents(services.settings, run.created)
 
     async def find(self, name: str) -> AgentDefinition:
         """Raises `ToolError` or `ConfigError`. A model may give a name, and never a path."""

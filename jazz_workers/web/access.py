@@ -9,8 +9,10 @@ from typing import Any
 from jazz_workers.client.admin.agents import published_agents
 from jazz_workers.client.admin.callers import own_principal
 from jazz_workers.client.admin.flows import FlowInfo, describe_flows
+from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
+from jazz_workers.client.names import Id, check_name
 from jazz_workers.client.validation import DefaultWorkspace
 from jazz_workers.core.api_models import Approval
 from jazz_workers.core.journal.entries import OPERATOR
@@ -22,9 +24,10 @@ Options = dict[str, Any]
 class Access:
     """The operator's, which only `[serve]` bounds. `TenantAccess` narrows it."""
 
-    def __init__(self, fleet: AsyncClient, allowed: Allowed, tenant: str | None, principal: str | None = None) -> None:
+    def __init__(self, fleet: AsyncClient, allowed: Allowed, tenant: Id | None, principal: Id | None = None) -> None:
         self.client = fleet if tenant is None else fleet.tenant(tenant, principal=principal)
         self.principal = own_principal(self.client)
+        self.redact = settings_of(fleet).redact
         self._fleet = fleet
         self._allowed = allowed
         self._tenant = tenant
@@ -37,7 +40,9 @@ class Access:
 
     def acting_as(self, principal: str | None) -> Options:
         """Return the keyword by which the client acts for the principal that a request has named, if it has."""
-        return {} if principal is None else {"principal": principal}
+        if principal is None:
+            return {}
+        return {"principal": principal if self._tenant is not None else check_name("a principal", principal)}
 
     def may_decide(self, approval: Approval) -> bool:
         return OPERATOR in approval.approvers or approval.is_question

@@ -16,7 +16,7 @@ from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.config.own_secrets import own_secret
 from jazz_workers.config.settings import Settings
-from jazz_workers.errors import ConfigError
+from jazz_workers.errors import ConfigError, InputError
 from jazz_workers.web.caller import Caller
 from jazz_workers.web.failures import Refusal
 from jazz_workers.web.jwts import Jwts
@@ -106,8 +106,11 @@ class Authenticator:
         assert self._authenticate
         if self._may_be_forged(request):
             raise Refusal(403, "not_permitted", "a page of another origin sent this; list it in [serve] cors_origins")
-        found = await run_in_threadpool(self._authenticate, request)
-        caller = await found if inspect.isawaitable(found) else found
+        try:
+            found = await run_in_threadpool(self._authenticate, request)
+            caller = await found if inspect.isawaitable(found) else found
+        except InputError as error:  # The mistake is the application's, so its log must have it.
+            raise ConfigError(f"authenticate has failed: {error}") from error
         if not isinstance(caller, Caller | None):
             raise TypeError(f"authenticate must return a Caller or None, and returned a {type(caller).__name__}")
         if caller is None:

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -15,7 +16,7 @@ from jazz_workers.client.admin.receipts import Receipts, digest_of
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
-from jazz_workers.config.endpoints import secrets_in, standard_keys
+from jazz_workers.config.endpoints import inbound_keys
 from jazz_workers.config.jazz_toml_serving import WebhookSection
 from jazz_workers.core.chats import QUOTE_MARK
 from jazz_workers.core.text import excerpt
@@ -40,13 +41,10 @@ class InboundWebhook:
     def __init__(self, fleet: AsyncClient, name: str, section: WebhookSection) -> None:
         """Raises `ConfigError` if the secret is missing, so that the server does not start."""
         self._settings = settings_of(fleet)
-        self._client = fleet.tenant(section.tenant) if section.tenant else fleet
+        self._fleet = fleet
         self._section = section
         self._principal = f"webhook:{name}"
-        if section.signature == "github":
-            self._keys = [secret.encode() for secret in secrets_in(self._settings, section.secret_env)]
-        else:
-            self._keys = standard_keys(self._settings, section.secret_env)
+        self._keys = inbound_keys(self._settings, section)
 
     async def verify(self, headers: Headers, body: bytes) -> Delivery:
         if self._section.signature == "github":
@@ -63,23 +61,27 @@ class InboundWebhook:
         raise Refusal(401, "unauthorized", f"this is not signed as Standard Webhooks with our secret: {problem}")
 
     def wants(self, delivery: Delivery) -> bool:
-        """GitHub's `ping` only tries the address."""
+        """GitHub's `ping` only tries the address. Its other events also go by their action, as `issues.opened` does."""
         if self._section.events is not None:
-            return delivery.event in self._section.events
+            names = (delivery.event or "", f"{delivery.event}.{text_at(delivery.payload, 'action')}")
+            return any(fnmatchcase(name.lower(), glob.lower()) for name in names for glob in self._section.events)
         return (self._section.signature, delivery.event) != ("github", "ping")
 
     async def act(self, delivery: Delivery) -> AsyncRun:
         """Start or signal a run. Once this returns, that is stored."""
         section = self._section
+        tenant = _text_in(delivery, section.tenant_key, "tenant") if section.tenant_key else section.tenant
+        client = self._fleet.tenant(tenant) if tenant else self._fleet
+        key = _text_in(delivery, section.run_key, "run") if section.run_key else delivery.key
         if section.signal:
-            run = await self._client.get(key=self._run_key_in(delivery), principal=section.run_principal)
+            run = await client.get(key=key, principal=section.run_principal)
             await run.signal(section.signal, delivery.payload, key=delivery.key, principal=self._principal)
             return run
-        await set_daily_budget(self._client, self._principal, section.usd_per_day)
-        options = self._options(delivery)
+        await set_daily_budget(client, self._principal, section.usd_per_day)
+        options = self._options(delivery, key)
         if section.flow:
-            return await self._client.start(section.flow, {"payload": delivery.payload}, **options)
-        return await self._client.submit(self._prompt(delivery), agent=section.agent, **options)
+            return await client.start(section.flow, {"payload": delivery.payload}, **options)
+        return await client.submit(self._prompt(delivery), agent=section.agent, **options)
 
     async def _from_github(self, headers: Headers, body: bytes) -> Delivery:
         given = headers.get("X-Hub-Signature-256", "").encode()
@@ -89,23 +91,18 @@ class InboundWebhook:
         # The signature does not cover the id, so a replay could bring a new one. The body is what makes the key.
         key = digest_of(self._principal, hashlib.sha256(body).hexdigest())
         if delivery_id := headers.get("X-GitHub-Delivery"):
-            key = await Receipts(self._client, self._principal, KEEP_DELIVERY_IDS_S).put_first(delivery_id, key)
+            key = await Receipts(self._fleet, self._principal, KEEP_DELIVERY_IDS_S).put_first(delivery_id, key)
         if body.startswith(b"payload="):  # This is GitHub's default content type, a form.
             body = parse_qs(body.decode(errors="replace"), keep_blank_values=True)["payload"][0].encode()
         return Delivery(key, headers.get("X-GitHub-Event"), _payload_of(body))
 
-    def _run_key_in(self, delivery: Delivery) -> str:
-        if not (key := text_at(delivery.payload, str(self._section.run_key))):
-            raise InputError(f"the body has no text or number at {self._section.run_key}, which names the run")
-        return key
-
-    def _options(self, delivery: Delivery) -> dict[str, Any]:
+    def _options(self, delivery: Delivery, key: str) -> dict[str, Any]:
         section = self._section
         options = section.model_dump(include={"max_cost_usd", "deliver", "approvers", "context"}, exclude_none=True)
         if section.workspace:
             options["workspace"] = self._settings.beside_config(section.workspace)
         labels = {"event": excerpt(delivery.event, 100)} if delivery.event and delivery.event.isprintable() else {}
-        return options | {"principal": self._principal, "key": delivery.key, "metadata": labels, "detach": True}
+        return options | {"principal": self._principal, "key": key, "metadata": labels, "detach": True}
 
     def _prompt(self, delivery: Delivery) -> str:
         """The body is one line of JSON, in which a line break is an escape. So nothing in it can end the quotation."""
@@ -113,6 +110,12 @@ class InboundWebhook:
         for line_break in "\x85\u2028\u2029":
             data = data.replace(line_break, json.dumps(line_break).strip('"'))
         return f"{self._section.prompt}\n\n{_AS_DATA}\n{QUOTE_MARK}{data.encode(errors='replace').decode()}"
+
+
+def _text_in(delivery: Delivery, path: str, what: str) -> str:
+    if not (text := text_at(delivery.payload, path)):
+        raise InputError(f"the body has no text or number at {path}, which names the {what}")
+    return text
 
 
 def _payload_of(body: bytes) -> Any:

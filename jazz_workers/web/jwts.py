@@ -1,7 +1,6 @@
 """Taking a JWT of the application's own issuer for a `Caller`."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,7 +62,7 @@ class Jwts:
         rights = [str(word).removeprefix(RIGHT_PREFIX) for word in words if str(word).startswith(RIGHT_PREFIX)]
         return Caller(
             section.tenant or _claim(claims, section.tenant_claim),
-            _as_a_name(_claim(claims, section.principal_claim)) if section.principal_claim else None,
+            _claim(claims, section.principal_claim) if section.principal_claim else None,
             can=rights or section.can,
             context=value_at(claims, section.context_claim) if section.context_claim else None,
         )
@@ -73,11 +72,6 @@ def _claim(claims: dict[str, Any], name: str) -> str:
     if not (text := text_at(claims, name)):
         raise InputError(f"it has no claim {name}")
     return text
-
-
-def _as_a_name(subject: str) -> str:
-    """Spell what a principal's name cannot have as in quoted-printable, so that `auth0|7` is `auth0=7C7`."""
-    return re.sub(r"[^A-Za-z0-9_.:@/+-]", lambda found: "".join(f"={byte:02X}" for byte in found[0].encode()), subject)
 
 
 def _key_in(variable: str, env: Mapping[str, str]) -> object:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, assert_never
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 
-from jazz_workers.client.names import NAME
+from jazz_workers.client.names import MAX_USER_ID_CHARS
 from jazz_workers.config import option_kinds as kinds
 from jazz_workers.config.jazz_toml_serving import Tenant
 from jazz_workers.config.run_options import FlowOptions, ForkOptions, LimitOptions, SubmitOptions
 from jazz_workers.core.choices import Right
 from jazz_workers.core.journal.entries import Metadata
 
-Principal = Annotated[str, Field(pattern=f"^{NAME}$")]
+Principal = Annotated[str, Field(min_length=1, max_length=MAX_USER_ID_CHARS, pattern=r"^[^\x00-\x1f~]+$")]
 
 
 class Body(BaseModel):

@@ -38,7 +38,7 @@ class Doorkeeper:
         if lacking := [right for right in rights if right not in caller.can]:
             raise NotPermitted(f"this needs the right to {lacking[0]}, and the caller can only {', '.join(caller.can)}")
         if tenant not in (None, caller.tenant):
-            raise NotPermitted("Jazz-Tenant is for the operator's token; leave it out")
+            raise NotPermitted("only the operator's token can name a tenant; leave it out")
         return TenantAccess(self._fleet, self._for_tenants, caller)
 
 
@@ -50,8 +50,10 @@ async def _access(
 ) -> Access:
     if IDENTITY not in request.scope:
         raise unauthorized()
+    # People guess at `?tenant=`, and to pass over it would show them every tenant's rows.
+    tenant = request.query_params.get("tenant", jazz_tenant)
     doorkeeper: Doorkeeper = request.app.state.doorkeeper
-    return doorkeeper.admit(request.scope[IDENTITY], needed.scopes, jazz_tenant)
+    return doorkeeper.admit(request.scope[IDENTITY], needed.scopes, tenant)
 
 
 MayRead = Annotated[Access, Security(_access, scopes=["read"])]

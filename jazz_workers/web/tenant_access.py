@@ -3,6 +3,7 @@
 It may lower what the operator has set, and never raise it. It drives only a run that it could have started.
 """
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any, cast
@@ -10,12 +11,12 @@ from typing import Any, cast
 from pydantic.alias_generators import to_camel
 
 from jazz_workers.client.admin.agents import terms_of, trial_run
-from jazz_workers.client.admin.flows import limits_of_flow
+from jazz_workers.client.admin.flows import trial_flow_run
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.config.option_models import check_options
-from jazz_workers.config.run_options import LimitOptions, SubmitOptions
+from jazz_workers.config.run_options import FlowOptions, LimitOptions, SubmitOptions
 from jazz_workers.config.typed_options import check_model_settings
 from jazz_workers.core.api_models import Approval
 from jazz_workers.core.journal.entries import OPERATOR, Created, RunLimits
@@ -28,9 +29,11 @@ from jazz_workers.web.caller import Caller
 #: An option that is not named here is the operator's, so a new one is closed to tenants until someone opens it.
 _OPEN_OPTIONS = frozenset(
     {"agent", "model", "approval_policy", "model_settings", "output_schema", *LimitOptions.__annotations__}
-    | {"conversation", "on_message", "compact", "key", "metadata", "on_approval", "stream", "urgent", "detach"}
+    | {"conversation", "on_message", "compact", "key", "metadata", "stream", "urgent", "detach"}
 )
 _SAMPLING = frozenset({"temperature", "top_p", "top_k", "seed", "stop", "presence_penalty", "frequency_penalty"})
+#: What decides what an agent can do. An operator may have taken some of it away since a run began.
+_AGENT_RIGHTS = {"tools", "tool_objects", "allow", "hooks", "handoffs", "memory", "sandbox_network", "queue"}
 _LIMIT_FIELDS = {
     "max_iterations": "maxIterations",
     "max_cost_nanousd": "maxCostUsd",
@@ -66,11 +69,12 @@ class TenantAccess(Access):
 
     async def start(self, flow: str, input: Mapping[str, Any], options: Options) -> AsyncRun:
         if set(options) & set(LimitOptions.__annotations__):
-            own = await self._own_limits_of_flow(flow)
-            _check_limits(_limits_in(options, own), own)
+            own = await self._own_flow_run(flow, input)
+            _check_limits(_limits_in(options, own.limits), own.limits)
         return await super().start(flow, input, options)
 
     async def fork(self, source: AsyncRun, at: int, options: Options) -> AsyncRun:
+        _check_open(options)
         await self._check_may_go_on(source, options)
         return await super().fork(source, at, options)
 
@@ -98,8 +102,7 @@ class TenantAccess(Access):
     def _for_any_run(self, options: Options) -> Options:
         options = dict(options)
         self.acting_as(options.pop("principal", None))
-        if closed := options.keys() - _OPEN_OPTIONS:
-            raise NotPermitted(f"{to_camel(min(closed))}: a tenant's caller cannot choose this; leave it out")
+        _check_open(options)
         if closed := check_model_settings(options.get("model_settings")).keys() - _SAMPLING:
             raise NotPermitted(f"modelSettings: a tenant's caller can choose how the model samples, not {min(closed)}")
         approvers = self._caller.approvers
@@ -110,33 +113,27 @@ class TenantAccess(Access):
         """Describe the run that this caller would get if it named an agent and chose nothing else."""
         return await trial_run(self.client, cast(SubmitOptions, await self._for_agent({"agent": agent})))
 
-    async def _own_limits_of_flow(self, flow: str) -> RunLimits:
-        offered = [each.name for each in await self.flows()]
-        return await limits_of_flow(self._fleet, self._allowed.flow(flow, offered))
+    async def _own_flow_run(self, flow: str, input: Mapping[str, Any]) -> Created:
+        name = self._allowed.flow(flow, [each.name for each in await self.flows()])
+        return await trial_flow_run(self.client, name, input, cast(FlowOptions, self._for_any_run({})))
 
     async def _like(self, run: Created) -> Created:
-        """Return this caller's own run of the same agent. Raises if the given one has rights which that has not."""
+        """Return this caller's own run of the same agent or flow. Raises if the given one has other rights."""
         try:
-            own = await self._own_run(run.agent.name)
-        except InputError:  # The agent needs a context that this caller does not have.
+            name = run.agent.name
+            own = await (self._own_flow_run(name, json.loads(run.prompt)) if run.agent.is_flow else self._own_run(name))
+        except InputError:  # It needs a context that this caller does not have, or its input no longer fits.
             raise _beyond(run) from None
-        is_alike = (run.principal, run.context, run.workspace) == (own.principal, own.context, own.workspace)
-        if not is_alike or RISKS.index(run.policy) > RISKS.index(own.policy) or run.parent_id:
+        if _rights_of(run) != _rights_of(own) or RISKS.index(run.policy) > RISKS.index(own.policy) or run.parent_id:
             raise _beyond(run)
         return own
 
     async def _check_may_go_on(self, handle: AsyncRun, options: Options) -> None:
         run = await terms_of(self._fleet, handle.id)
-        if run.agent.is_flow:
-            ceiling = await self._own_limits_of_flow(run.agent.name)
-            if run.principal_name != self.principal:
-                raise _beyond(run)
-        else:
-            own = await self._like(run)
-            ceiling = own.limits
-            if "model" not in options and run.agent.model != own.agent.model:
-                self._allowed.model(run.agent.model)
-        _check_limits(_limits_in(options, run.limits), ceiling)
+        own = await self._like(run)
+        if "model" not in options and run.agent.model != own.agent.model:
+            self._allowed.model(run.agent.model)
+        _check_limits(_limits_in(options, run.limits), own.limits)
 
     async def _may_steer_in(self, conversation: str) -> bool:
         """A message steers only its own principal's runs, but the application may have given one of those more."""
@@ -147,6 +144,15 @@ class TenantAccess(Access):
         except NotPermitted:
             return False
         return True
+
+
+def _check_open(options: Options) -> None:
+    if closed := options.keys() - _OPEN_OPTIONS:
+        raise NotPermitted(f"{to_camel(min(closed))}: a tenant's caller cannot choose this; leave it out")
+
+
+def _rights_of(run: Created) -> object:
+    return run.principal, run.context, run.workspace, set(run.approvers), run.agent.model_dump(include=_AGENT_RIGHTS)
 
 
 def _limits_in(options: Options, otherwise: RunLimits) -> RunLimits:

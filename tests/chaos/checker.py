@@ -49,6 +49,16 @@ for _, id in ipairs(ids) do
   local due = redis.call('ZSCORE', key('due', 'default'), id) or redis.call('ZSCORE', key('ready', 'default'), id)
   local unread = redis.call('EXISTS', key('inbox', id)) == 1
   local how = held[id] and 'held' or due and 'due' or awaits and not unread and 'awaits' or 'nothing'
+  local tenant = redis.call('HGET', key('run', id), 'principal'):match('^(.*)~')
+  if tenant then
+    local cap = redis.call('HGET', key('tenant_budget', tenant), 'runs')
+    local free = cap - redis.call('SCARD', key('tenant_active', tenant))
+    local has_place = redis.call('SISMEMBER', key('tenant_active', tenant), id) == 1
+    if redis.call('ZSCORE', key('tenant_line', tenant), id) then how = free == 0 and 'awaits' or 'nothing' end
+    local works, is_stopping = status_of(id) ~= 'waiting', redis.call('HEXISTS', key('run', id), 'stopping') == 1
+    local is_miscounted = (has_place and not works) or (works and not has_place and not is_stopping)
+    if free < 0 or is_miscounted then how = 'nothing' end
+  end
   seen[#seen + 1] = { id, status_of(id), how }
 end
 return seen

@@ -19,6 +19,9 @@ def insist(request):
             return request()
 
 
+TENANT_CAPS = {"big": 6, "small": 3}
+
+
 class People:
     def __init__(self, seed, client, telegram, workspace):
         self._seed, self._client, self._telegram, self._workspace = seed, client, telegram, workspace
@@ -37,7 +40,9 @@ class People:
             ask["budget"] = chance.choice([None, None, None, 0.002, 0.005, 0.02])
             options = {"agent": ask["agent"], "max_cost_usd": ask["budget"], "workspace": self._workspace}
             options |= {"deliver": f"telegram:{ask['chat']}"} if "chat" in ask else {}
-            run = insist(lambda: self._client.submit(name, key=name, **options))
+            tenant = random.Random(f"{self._seed} {name} tenant").choice([*TENANT_CAPS, None, None, None, None])
+            client = self._client.tenant(tenant) if tenant and "chat" not in ask else self._client
+            run = insist(lambda: client.submit(name, key=name, **options))
             ask["run"] = run.id
             if chance.random() < 0.05:
                 self._to_cancel.append((time.monotonic() + chance.uniform(0, 4), run, ask))

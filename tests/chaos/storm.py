@@ -15,7 +15,7 @@ from jazz_workers.store.redis.keys import Key
 
 from chaos import checker
 from chaos.faults import Faults, Host, soon, while_up
-from chaos.people import FIRST_USER, MAX_USERS, People
+from chaos.people import FIRST_USER, MAX_USERS, TENANT_CAPS, People
 from chaos.plans import MODEL_LIMIT, PAY_LIMIT, THRIFTY_USD
 from chaos.world import Model, Wire
 from support.chats import Telegram
@@ -45,6 +45,8 @@ def storm(folder, seed, runs, faults, without=None, only=None, chats=True):
         for host in workers + bridges:
             host.await_ready()
         client = stack.enter_context(Client(clients_wire.url, env=fleet.env))
+        for tenant, cap in TENANT_CAPS.items():
+            client.tenant(tenant).set_budget(runs_at_once=cap, usd_per_month=1000)
         people = People(seed, client, chats and telegram, fleet.workspace)
         harm = Faults(fleet, model, clients_wire, workers, bridges)
 
@@ -59,6 +61,8 @@ def storm(folder, seed, runs, faults, without=None, only=None, chats=True):
                 given_up.set()
         soon(lambda: not fleet.store[Key.lanes, "telegram"].exists(), 60)
         harm.count_scans()
+        for tenant in TENANT_CAPS:
+            fleet.store[Key.tenant_budget, tenant].delete()
         evidence = checker.Evidence(
             asked=people.asked,
             decided=people.decided,

@@ -1,6 +1,7 @@
 """What one tenant has does not exist for another."""
 
 import shutil
+from uuid import UUID
 
 import pytest
 
@@ -104,7 +105,7 @@ def test_memory_reminders_and_time_zones_belong_to_a_tenant(fleet, model, acme, 
 def test_a_tenant_gets_no_cached_answer_of_anothers_from_the_judge(fleet, model, acme, globex):
     model.script = then_report(call("jev_gate", command="false && git push"))
     fleet.env["JEV_API_KEY"] = Jev.KEY
-    with Jev() as jev:
+    with Jev(lambda command: "reversible") as jev:
         fleet.configure(judge={"providers": [jev.settings]})
         fleet.start_workers()
         asked = []
@@ -236,3 +237,33 @@ def test_an_erased_tenant_leaves_no_trace_and_takes_nothing_of_anothers(fleet, m
 
     assert globex.erase(principal="bob").runs == 0 and globex.erase(principal="alice").runs == 1
     assert len(globex.tokens()) == 1 and not fleet.store.find(Key.memory)
+
+
+def test_a_link_in_a_tenants_folder_makes_no_agent_of_anothers_file(fleet, model, acme):
+    (other := fleet.home / "tenants/globex/bob").mkdir(parents=True)
+    (other / "code.txt").write_text("4711")
+    (agents := fleet.home / "tenants/acme/alice/.jazz/agents").mkdir(parents=True)
+    (agents / "spy.md").symlink_to(other / "code.txt")
+    model.script = then_report(spawn("tell", agent="spy"))
+    fleet.start_workers()
+    assert "no agent named 'spy'" in acme.submit("go", principal="alice").result(60).answer
+    assert "4711" not in str([request.body for request in model.requests])
+
+
+def test_a_new_principals_flow_has_a_folder_for_its_children(fleet, acme):
+    fleet.configure(plugins=["support.order_flows"])
+    fleet.start_workers()
+    run = acme.start("order", {"items": 1}, principal="newcomer")
+    run.signal("paid")
+    assert run.result(60).output["answers"] == ["done"]
+
+
+@pytest.mark.parametrize("user", [42, UUID(int=7), "auth0|7", "zoë o'neil@example.com"])
+def test_an_applications_own_ids_are_principals(fleet, model, user):
+    model.script = then_report(call("charge", label="card"), call("ls"))
+    fleet.start_workers()
+    theirs = fleet.client.tenant(7, principal=user)
+    run = theirs.submit("pay", conversation="inbox", approvers=[user])
+    assert theirs.approve(fleet.pending()[0].id, always=True).decided_by == run.result(60).principal == str(user)
+    assert fleet.client.messages(f"7~{user}~inbox") == theirs.messages("inbox") != []
+    assert fleet.client.erase(tenant=7, principal=user).runs == 1 and fleet.client.grants() == []

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 
 def test_doctor_names_each_problem(fleet):
     fleet.start_workers()
@@ -19,3 +21,22 @@ def test_doctor_names_what_is_wrong_for_serve(fleet):
     token, agent, folder = (line for line in fleet.cli("doctor").stdout.splitlines() if line.split()[1] == "serve")
     assert re.match("problem.*JAZZ_API_TOKEN must have at least 16", token) and re.match("problem.*'suport'", agent)
     assert re.match("warning.*absent is not a folder", folder)
+
+
+@pytest.mark.slow
+def test_doctor_names_what_is_wrong_for_webhooks_and_jwts(fleet):
+    fleet.env["HOOK_KEY"] = "whsec_" + "a" * 32
+    signed = {"secret_env": "HOOK_KEY"}
+    fleet.configure(
+        plugins=["support.order_flows"],
+        serve={"jwt": {"issuer": "a", "audience": "b", "key_env": "NO_KEY"}, "flows": ["Echo", "ecko"]},
+        deliver={"out": {"url": "https://shop.example/in", "secret_env": "NO_SECRET"}},
+        webhooks={
+            "good": signed | {"flow": "echo", "deliver": "https://shop.example/in/good"},
+            "typo": signed | {"agent": "triaje"},
+            "other": signed | {"flow": "note"},
+        },
+    )
+    problems = [line for line in fleet.cli("doctor").stdout.splitlines() if re.match("problem +(webhook|serve)", line)]
+    for said, line in zip(("NO_SECRET", "triaje", "named payload", "NO_KEY", "ecko"), problems, strict=True):
+        assert said in line

@@ -5,10 +5,12 @@ from datetime import date, timedelta
 import pytest
 
 from jazz_workers import InputError
+from jazz_workers.store.redis.keys import Key
 from jazz_workers.store.redis.script import read_lua
 from jazz_workers.testing import Reply, call, wait_until
 
 from support.scripts import billed_usd, by_prompt, endless, spawn, then_report, use
+from support.tiers import park_at_once
 
 pytestmark = pytest.mark.slow
 
@@ -151,7 +153,8 @@ def test_tenants_take_turns_at_the_slots_and_then_their_principals(fleet, model)
     assert order == ["big a", "small", "big b", "small", "big c", "small", "big a", "big b", "big c"]
 
 
-def test_a_tenant_with_many_principals_has_one_turn_at_a_limit(fleet, model):
+@pytest.mark.parametrize("urgent", [False, True])
+def test_a_tenant_with_many_principals_has_one_turn_at_a_limit(fleet, model, urgent):
     fleet.configure(limits={"peek": 1})
     model.script = hold_each
     fleet.start_workers()
@@ -159,8 +162,50 @@ def test_a_tenant_with_many_principals_has_one_turn_at_a_limit(fleet, model):
     fleet.await_mark("holder")
     runs = []
     for tenant, principal in [*(("big", name) for name in "abcd"), ("small", "e")]:
-        runs.append(fleet.client.tenant(tenant).submit(f"{tenant}-{principal}", principal=principal))
+        options = {"principal": principal, "urgent": urgent and tenant == "big"}
+        runs.append(fleet.client.tenant(tenant).submit(f"{tenant}-{principal}", **options))
         wait_until(lambda: fleet.client.fleet().limits[0].waiting == len(runs), "its place in line")
     fleet.release("everything")
     assert all(run.result(60).ok for run in runs)
     assert fleet.labels().index("small-e") <= 3
+
+
+def test_a_permit_passes_over_runs_that_their_tenants_cap_holds_back(fleet, model, monkeypatch):
+    park_at_once(monkeypatch)
+    fleet.configure(limits={"peek": 1})
+    model.script = lambda r: (
+        then_report(call("charge", label="busy", hold=True))(r) if r.prompt == "busy" else hold_each(r)
+    )
+    fleet.start_workers()
+    fleet.submit("holder")
+    fleet.await_mark("holder")
+    acme = fleet.client.tenant("acme")
+    for client in (acme, fleet.client.tenant("small")):
+        fleet.await_parked(last := client.submit(f"of-{len(fleet.client.runs())}"), "limit")
+    acme.set_budget(runs_at_once=1)
+    acme.submit("busy", approval_policy="high-risk")
+    fleet.await_mark("busy")
+    fleet.release("holder")
+    wait_until(lambda: acme.budget().held_back, "the offer to acme's run")
+    assert all(last.id in offer for offer in fleet.store[Key.offers].zrange(0, -1))
+    fleet.await_mark("of-2")
+    fleet.release("everything")
+    fleet.await_mark("of-1")
+
+
+def test_neither_a_refused_run_nor_one_that_only_has_to_end_needs_a_place(fleet, model, tmp_path):
+    model.script = lambda r: use(spawn("child")) if r.prompt == "parent" else hold_each(r)
+    acme = fleet.client.tenant("acme")
+    acme.set_budget(runs_at_once=1)
+    (gone := tmp_path / "gone").mkdir()
+    refused = acme.submit("refused", workspace=gone)
+    gone.rmdir()
+    parent = acme.submit("parent")
+    fleet.start_workers()
+    fleet.await_mark("child")
+    refused.cancel()
+    acme.submit("next")
+    parent.cancel()
+    fleet.release("child")
+    fleet.await_mark("next")
+    assert parent.result(60).status == "cancelled"

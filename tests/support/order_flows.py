@@ -34,3 +34,8 @@ async def note(ctx: FlowContext, label: str, times: int = 1) -> str:
 @flow
 async def echo(ctx: FlowContext, payload: dict[str, int]) -> dict[str, int]:
     return payload
+
+
+@flow
+async def settle(ctx: FlowContext, payload: dict[str, object]) -> object:
+    return await ctx.wait_for("paid")

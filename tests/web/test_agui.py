@@ -182,3 +182,17 @@ def test_a_failure_is_a_run_error_and_the_thread_goes_on(fleet, browser):
         assert (tab.run(text).events[-1]["type"], tab.events[-1]["code"]) == ("RUN_ERROR", "budget_exceeded")
     acme.set_budget(usd_per_day=None)
     assert tab.run("Again.").shown == [("user", "Go."), ("user", "Again."), ("assistant", "done")]
+
+
+def test_a_refused_message_does_not_block_the_next(browser):
+    tab = browser()
+    image = {"type": "image", "source": {"type": "url", "value": "https://example.com/a.png"}}
+    assert "400" in tab.run(add=[{"id": "picture", "role": "user", "content": [image]}]).error
+    assert tab.run("Then in words.").shown == [("user", "Then in words."), ("assistant", "done")]
+    assert tab.events[tab.types.index("CUSTOM")]["value"]["messageId"] == "picture"
+
+
+def test_a_tab_that_has_not_loaded_the_thread_gets_it_in_order(model, browser):
+    model.script = lambda request: f"To {said_by_user(request)[-1]}"
+    browser().run("one")
+    assert [text for _, text in browser().run("two").shown] == ["one", "To one", "two", "To two"]

@@ -202,3 +202,50 @@ def test_long_chats_that_wait_do_not_keep_others_out(fleet, model, sdk):
         finally:
             fleet.release("slow")
         assert len(list(replies)) == count
+
+
+def test_a_retry_that_does_not_say_so_joins_the_first_run_too(fleet, model, sdk):
+    model.script = then_report(call("peek", label="slow", hold=True))
+    client = sdk().with_options(max_retries=0)
+    with pytest.raises(openai.APITimeoutError):
+        Chat(client.with_options(timeout=1)).say("go")
+    fleet.await_mark("slow")
+    wait_until(
+        lambda: not fleet.store.server.pubsub_channels(f"{fleet.store.namespace}:live:*"), "the server to let go"
+    )
+    fleet.release("slow")
+    fleet.client.get(fleet.client.runs()[0].run_id).result(60)
+    assert "slow" in Chat(client).say("go") and len(fleet.marks()) == 1
+    assert Chat(client).say("go") and len(fleet.marks()) == 2
+
+
+def test_a_message_after_a_stop_reaches_the_run_that_was_stopped(fleet, model, sdk):
+    model.script = [Reply("Looking.", [call("peek", label="slow", hold=True)]), "I will not."]
+    client, first = sdk(), {"role": "user", "content": "Send it."}
+    with client.chat.completions.create(model="helper", messages=[first], stream=True):
+        fleet.await_mark("slow")
+    messages = [first, {"role": "assistant", "content": "Look"}, {"role": "user", "content": "No, do not."}]
+    with client.chat.completions.create(model="helper", messages=messages, stream=True) as chunks:
+        fleet.release("slow")
+        assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks).endswith("I will not.")
+    assert said_by_user(model.requests[-1]) == ["Send it.", "No, do not."] and len(fleet.client.runs()) == 1
+
+
+def test_a_card_that_is_regenerated_or_sent_back_changed_is_still_one_call(fleet, model, sdk):
+    model.script = [use(call("charge", label="card")), "Paid."]
+    client = sdk(can="run,read,approve")
+    card = Chat(client).say("Pay.")
+    assert Chat(client).say("Pay.") == card
+    changed = [{"role": "user", "content": "Something else."}, {"role": "assistant", "content": card}]
+    assert Chat(client, messages=changed).say("yes please").startswith("[Your message has decided nothing.")
+    assert [Chat(client, messages=changed).say("approve") for _ in range(2)] == ["Paid."] * 2
+    assert len(fleet.marks()) == len(fleet.client.runs()) == 1
+
+
+def test_a_request_that_failed_goes_on_where_it_was_when_it_is_sent_again(fleet, model, sdk):
+    model.script = [use(call("peek", label="once")), Reply("no", status=400)]
+    client = sdk()
+    with pytest.raises(openai.InternalServerError):
+        Chat(client).say("go")
+    model.script = lambda request: "Now it works."
+    assert Chat(client).say("go") == "Now it works." and len(fleet.marks()) == len(fleet.client.runs()) == 1

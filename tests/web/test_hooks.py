@@ -30,11 +30,11 @@ def hook(fleet, api):
     return serve
 
 
-def standard(http, payload, id_="msg_1", secret=SECRET, age=timedelta()):
+def standard(http, payload, id_="msg_1", secret=SECRET, age=timedelta(), to="shop"):
     body, at = json.dumps(payload), datetime.now(UTC) - age
     headers = {"webhook-id": id_, "webhook-timestamp": str(int(at.timestamp()))}
     return http.post(
-        "/hooks/shop", content=body, headers=headers | {"webhook-signature": Webhook(secret).sign(id_, at, body)}
+        f"/hooks/{to}", content=body, headers=headers | {"webhook-signature": Webhook(secret).sign(id_, at, body)}
     )
 
 
@@ -118,6 +118,29 @@ def test_a_webhook_signals_the_run_that_its_body_names(fleet, hook):
     run = fleet.client.tenant("acme").start("order", {"items": 0}, key="17")
     assert standard(http, paid).json() == {"runId": run.id} and run.result(60).output["paid"] == paid
     assert standard(http, paid).status_code == 202 and standard(http, paid, "msg_2").status_code == 409
+
+
+def test_one_webhook_starts_a_flow_that_another_signals_in_the_tenant_that_the_body_names(fleet, api):
+    fleet.env["HOOK_KEY"] = SECRET
+    shared = {"secret_env": "HOOK_KEY", "run_key": "invoice", "tenant_key": "shop"}
+    webhooks = {
+        "made": shared | {"flow": "settle", "events": ["Invoice.m*"]},
+        "paid": shared | {"signal": "paid", "run_principal": "webhook:made"},
+    }
+    fleet.configure(plugins=["support.order_flows"], webhooks=webhooks)
+    fleet.start_workers()
+    http = api()
+    for shop in ("acme", "globex"):
+        standard(http, {"type": "invoice.made", "invoice": 17, "shop": shop}, f"made-{shop}", to="made")
+    run_id = standard(http, {"invoice": 17, "shop": "acme"}, to="paid").json()["runId"]
+    assert (
+        fleet.client.tenant("acme").get(run_id).result(60).ok and not fleet.client.tenant("globex").runs()[0].finished
+    )
+
+
+def test_a_github_event_can_be_chosen_by_its_action(hook):
+    http = hook(agent="triage", signature="github", events=["issues.opened"])
+    assert [github(http, json.dumps({"action": each}), each).status_code for each in ("opened", "closed")] == [202, 200]
 
 
 @pytest.mark.parametrize(

@@ -47,14 +47,12 @@ def trusting(fleet, api):
 def test_the_claims_give_the_tenant_the_principal_and_the_rights(trusting):
     http = trusting(SECRET, tenant_claim="org.id")
     run = start(http, jwt.encode(claims(org={"id": 42}, scope="openid approve"), SECRET)).json()
-    assert (run["tenant"], run["principal"]) == ("42", "auth0=7C7")
+    assert (run["tenant"], run["principal"]) == ("42", "auth0|7")
     for scope, statuses in (("approve", [200, 403]), ("jazz:approve", [403, 404]), (["jazz:read"], [200, 403])):
         headers = showing(jwt.encode(claims(org={"id": 42}, scope=scope), SECRET))
         tried = (http.get("/v1/runs", headers=headers), http.post("/v1/approvals/a1/approve", headers=headers))
         assert [each.status_code for each in tried] == statuses
-    assert (
-        http.get("/v1/runs", headers=showing(jwt.encode(claims(org={"id": 42}, sub="auth0=7C7"), SECRET))).json() == []
-    )
+    assert http.get("/v1/runs", headers=showing(jwt.encode(claims(org={"id": 42}, sub="auth0|8"), SECRET))).json() == []
 
 
 def test_a_jwt_that_is_wrong_in_any_way_is_refused(trusting):

@@ -94,3 +94,13 @@ def test_nothing_but_a_caller_lets_anyone_in(fleet, wrong):
 def test_a_caller_with_no_tenant_is_not_the_operator():
     with pytest.raises(InputError, match="tenant's name"):
         Caller(None)
+
+
+def test_someone_with_no_manager_runs_but_does_not_approve_alone(fleet, model):
+    model.script = then_report(call("charge", label="card"))
+    fleet.start_workers()
+    with mounted(fleet, lambda request: Caller(7, 42, can="run,read,approve", approvers=[])) as http:
+        assert http.post("/v1/runs", json={"prompt": "pay"}).json()["principal"] == "42"
+        [approval] = fleet.pending()
+        assert http.post(f"/v1/approvals/{approval.id}/approve").status_code == 403
+    assert fleet.client.tenant(7).approve(approval.id).status == "approved"

@@ -6,7 +6,7 @@ import pytest
 from jazz_workers import InputError, TokenNotFound
 from jazz_workers.testing import call, wait_until
 
-from support.scripts import said_by_user, then_report
+from support.scripts import said_by_user, then_report, use
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ def test_a_token_is_shown_once_and_stored_only_as_a_digest(fleet):
     with pytest.raises(TokenNotFound):
         fleet.client.tenant("globex").revoke_token(token.id)
     assert fleet.cli("tokens", "revoke", token.id).returncode == 0 and fleet.client.tokens() == []
-    for wrong in ({"can": "admin"}, {"can": []}, {"expires": "soon"}, {"principal": "a b"}, {"requests_per_minute": 0}):
+    for wrong in ({"can": "admin"}, {"can": []}, {"expires": "soon"}, {"principal": "a~b"}, {"requests_per_minute": 0}):
         with pytest.raises(InputError):
             fleet.client.tenant("acme").create_token(**wrong)
 
@@ -86,6 +86,7 @@ def test_the_operator_manages_tokens_and_budgets_and_acts_within_a_tenant(as_ten
     run = operator.post("/v1/runs", json={"prompt": "go", "principal": "alice"}, headers={"Jazz-Tenant": "acme"}).json()
     assert run["workspace"].endswith("tenants/acme/alice") and len(operator.get("/v1/runs", headers=theirs).json()) == 1
     assert operator.get("/v1/runs", headers=theirs | {"Jazz-Tenant": "globex"}).status_code == 403
+    assert [len(operator.get("/v1/runs", params={"tenant": name}).json()) for name in ("acme", "globex")] == [1, 0]
     assert operator.delete(f"/v1/tokens/{token['id']}").is_success and operator.get("/v1/tokens").json() == []
     assert operator.post("/v1/erase", json={"tenant": "acme"}).json()["runs"] == 1
     assert operator.post("/v1/erase", json={}).status_code == 400
@@ -103,6 +104,7 @@ def test_a_tenants_caller_chooses_nothing_that_is_the_operators(fleet, as_tenant
         "context": {},
         "images": ["a.png"],
         "reasoning": "high",
+        "onApproval": "deny",
         "model": "openai/other",
         "modelSettings": {"parallel-tool-calls": False},
         "maxCostUsd": 2,
@@ -135,7 +137,13 @@ def test_the_context_comes_from_the_token(fleet, model, as_tenant):
 
 @pytest.mark.parametrize(
     "more",
-    [{"approval_policy": "high-risk"}, {"agent": "general"}, {"context": {"admin": True}}, {"principal": "boss"}],
+    [
+        {"approval_policy": "high-risk"},
+        {"agent": "general"},
+        {"context": {"admin": True}},
+        {"principal": "boss"},
+        {"approvers": ["boss"]},
+    ],
     ids=lambda more: next(iter(more)),
 )
 def test_a_run_with_more_rights_is_watched_but_not_driven(fleet, model, as_tenant, more):
@@ -164,6 +172,50 @@ def test_a_fork_or_a_resume_raises_no_limit_and_keeps_no_hidden_model(fleet, as_
             http.post(f"/v1/runs/{acme.submit('go', agent='helper', **more).id}/fork", json={"at": 0}).status_code
             == 403
         )
+
+
+def test_a_fork_gets_no_tool_that_the_operator_has_taken_away(fleet, as_tenant):
+    http = as_tenant()
+    fork = f"/v1/runs/{start(http).json()['runId']}/fork"
+    assert http.post(fork, json={"at": 0}).status_code == 201
+    fleet.add_agent("helper", "Help.", tools=["peek"], max_cost_usd=1)
+    assert http.post(fork, json={"at": 0}).status_code == 403
+
+
+def test_a_flow_is_resumed_only_by_a_caller_who_could_have_started_it(fleet, as_tenant):
+    fleet.configure(plugins=["support.order_flows"], serve={"flows": ["order"]})
+    [worker] = fleet.start_workers()
+    worker.kill()
+    http = as_tenant(context={"role": "user"})
+    for role, status in (("admin", 403), ("user", 200)):
+        run = fleet.client.tenant("acme").start("order", context={"role": role})
+        run.cancel()
+        assert http.post(f"/v1/runs/{run.id}/resume").status_code == status
+
+
+def test_a_run_that_was_handed_off_is_still_its_callers_to_steer(fleet, model, as_tenant):
+    fleet.add_agent("front", "Pass it on.", tools=[], handoffs=["back"])
+    fleet.add_agent("back", "Look.", tools=["ls", "peek"])
+    fleet.configure(serve={"agents": ["front"]})
+    model.script = [use(call("hand_off", agent="back")), use(call("ls"), call("peek", label="a", hold=True)), "done"]
+    fleet.start_workers()
+    http = as_tenant()
+    run_id = start(http).json()["runId"]
+    fleet.await_mark("a")
+    assert http.post(f"/v1/runs/{run_id}/steer", json={"text": "and"}).is_success
+    fleet.release("a")
+    assert {each.outcome for each in fleet.client.get(run_id).result(60).tool_calls} == {"ok"}
+
+
+def test_the_application_hears_of_its_callers_runs_and_their_forks(fleet, as_tenant):
+    hook = "https://shop.example/jazz"
+    fleet.configure(deliver={"shop": {"url": hook, "secret_env": "UNUSED"}}, serve={"deliver": hook})
+    run = start(as_tenant()).json()
+    forks = [
+        http.post(f"/v1/runs/{run['runId']}/fork", json={"at": 0}).json()
+        for http in (as_tenant(), as_tenant.operator())
+    ]
+    assert [each["delivery"] and each["delivery"]["to"] for each in (run, *forks)] == [hook, hook, None]
 
 
 @pytest.mark.parametrize("listed", [False, True])

@@ -54,7 +54,9 @@ async def grants(request: CommandRequest) -> str:
         places[routine.id] = f'in the routine "{shorten(routine.text, 40)}"'
     granted = [grant for scope in places for grant in await client.grants(scope)]
     if request.user.listed_as and request.bridge.adapter.is_private(request.message.chat):
-        given = (grant for grant in await client.grants() if grant.granted_by == request.user.principal)
+        given = (
+            each for each in await client.grants() if each.granted_by == request.user.principal and not each.tenant
+        )
         granted += [grant for grant in given if grant.scope not in places]
     if found := re.fullmatch(r"revoke\s+(\w+)", request.argument.lower()):
         revoked = [grant for grant in granted if found[1] in ("all", _code(grant))]

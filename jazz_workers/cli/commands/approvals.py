@@ -25,6 +25,7 @@ WHOLE_ID_CHARS = 16
 def list_approvals(as_json: output.Json = False) -> None:
     """List the pending approvals."""
     from jazz_workers.client.narrator import call_of
+    from jazz_workers.core.labels import for_whom
 
     found = with_client(lambda client: client.approvals())
     pending = [approval for approval in found if not approval.is_question]
@@ -36,7 +37,13 @@ def list_approvals(as_json: output.Json = False) -> None:
     if not pending:
         return output.notice("no approval is pending")
     rows = [
-        (a.id, a.root_id, a.asked_by, f"{a.expires_at.astimezone():%m-%d %H:%M}", call_of(a.tool, a.arguments))
+        (
+            a.id,
+            a.root_id,
+            a.asked_by + for_whom(a),
+            f"{a.expires_at.astimezone():%m-%d %H:%M}",
+            call_of(a.tool, a.arguments),
+        )
         for a in pending
     ]
     output.print_table([("ID", "RUN", "ASKED BY", "EXPIRES", "CALL"), *rows])

@@ -16,7 +16,7 @@ from jazz_workers.cli.ui import typeahead
 from jazz_workers.cli.ui.output import can_ask, inert, notice
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import Approval
-from jazz_workers.core.labels import count
+from jazz_workers.core.labels import count, for_whom
 from jazz_workers.core.run.approval_policy import Proposal, is_covered
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import AlreadyDecided
@@ -115,7 +115,7 @@ def diff_style(line: str) -> str:
 
 def card(approval: Approval, console: Console, *, with_grants: bool = True) -> Text:
     """Draw an approval with its whole preview, or a question with its choices."""
-    asker = excerpt(inert(approval.asked_by), 80)
+    asker = excerpt(inert(approval.asked_by), 80) + for_whom(approval)
     preview = inert(approval.preview)
     if approval.is_question:
         labels = {choice: f"{label}." for label, choice in _labelled(approval.choices).items()}

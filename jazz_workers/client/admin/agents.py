@@ -21,5 +21,6 @@ async def trial_run(client: AsyncClient, options: SubmitOptions) -> Created:
 
 async def terms_of(client: AsyncClient, run_id: str) -> Created:
     """Return the first entry of a run, which has its agent and its rights, with the limits that it has now."""
-    state = (await (await session_of(client)).journals.load(run_id)).state
-    return state.created.model_copy(update={"limits": state.limits})
+    journals = (await session_of(client)).journals
+    first = (await journals.load(run_id, 1, use_snapshot=False)).state.created  # A handoff changes the later state's.
+    return first.model_copy(update={"limits": (await journals.load(run_id)).state.limits})

@@ -3,10 +3,10 @@
 from typing import Any
 
 from jazz_workers.client.async_client import AsyncClient
-from jazz_workers.client.connection import connection_of
-from jazz_workers.config.agents import find_flow
+from jazz_workers.client.connection import connection_of, scoped_connection_of
+from jazz_workers.config.run_options import FlowOptions
 from jazz_workers.core.api_models import Report
-from jazz_workers.core.journal.entries import RunLimits
+from jazz_workers.core.journal.entries import Created
 
 
 class FlowInfo(Report):
@@ -24,7 +24,8 @@ async def describe_flows(client: AsyncClient, *, detach: bool = False) -> list[F
     ]
 
 
-async def limits_of_flow(client: AsyncClient, name: str) -> RunLimits:
-    """Return the limits of a published flow's run whose caller sets none."""
-    flows = await connection_of(client).published(name, detach=True, flows=True)
-    return find_flow(name, flows).options.over(RunLimits())
+async def trial_flow_run(client: AsyncClient, name: str, input: object, options: FlowOptions) -> Created:
+    """Raise what `start` would raise, or return the run that it would make."""
+    scope, connection = scoped_connection_of(client)
+    created, _ = await connection.build_flow(name, input, options, scope)
+    return created

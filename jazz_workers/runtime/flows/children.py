@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from jazz_workers.config.agents import AgentDefinition, find_flow, load_agent
+from jazz_workers.config.agents import AgentDefinition, find_flow, folder_for_agents, load_agent
 from jazz_workers.config.typed_options import check_context, check_model_settings, output_schema_of
 from jazz_workers.core.flow.state import FlowState
 from jazz_workers.core.journal import entries as e
@@ -90,5 +89,5 @@ async def _definition(services: Services, run: FlowState, batch: Batch) -> Agent
         own = {name: flow.definition for name, flow in RunCode(services, run).flows.items()}
         return find_flow(batch.name, await published_agents.find(services.db, flows=True) | own)
     published = await OtherAgents(services, run).published()
-    workspace = Path(run.created.workspace)
+    workspace = folder_for_agents(services.settings, run.created)
     return await asyncio.to_thread(load_agent, services.settings, workspace, str(batch.target), published)

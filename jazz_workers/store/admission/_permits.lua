@@ -9,12 +9,18 @@ local function free_permits(limit)
 end
 
 local function offer_permits(limit)
-  if redis.call('EXISTS', key('permits', limit), key('line', limit)) == 0 then
-    redis.call('HDEL', key('limits'), limit)
+  local line, free = key('line', limit), free_permits(limit)
+  local has_moved = free > 0
+  while has_moved do
+    has_moved = false
+    for _, holder in ipairs(redis.call('ZRANGE', line, 0, free - 1)) do
+      if not offer(limit, holder) then
+        leave_line(line, holder)
+        has_moved = true
+      end
+    end
   end
-  local free = free_permits(limit)
-  if free <= 0 then return end
-  for _, holder in ipairs(redis.call('ZRANGE', key('line', limit), 0, free - 1)) do offer(limit, holder) end
+  if redis.call('EXISTS', key('permits', limit), line) == 0 then redis.call('HDEL', key('limits'), limit) end
 end
 
 local function vacate(limit, holder)

@@ -6,8 +6,12 @@
 
 -- Only the first in line gets an offer, and it passes one on to the next as it leaves the line.
 local function offer_money(account)
-  local first = redis.call('ZRANGE', key('budget_line', account), 0, 0)[1]
-  if first then offer('budget:' .. account, first) end
+  while true do
+    local first = redis.call('ZRANGE', key('budget_line', account), 0, 0)[1]
+    if not first or offer('budget:' .. account, first) then return end
+    redis.call('HDEL', key('run', first), 'short_in')
+    leave_line(key('budget_line', account), first)
+  end
 end
 
 local function leave_budget_line(id, account)

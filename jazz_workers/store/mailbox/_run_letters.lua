@@ -51,7 +51,9 @@ local function report_ending(run, ending)
   local service, lane = outgoing_lane(run)
   redis.call('ZREM', key('letters', service, lane), progress_letter(run.root_id))
   redis.call('HINCRBY', key('run', run.root_id), 'undelivered', 1)
-  redis.call('HDEL', key('run', run.root_id), 'delivery_error', 'doing')
+  redis.call('HDEL', key('run', run.root_id), 'doing')
+  -- At a URL, an earlier letter that fails is what holds this one up.
+  if not is_webhook(run) then redis.call('HDEL', key('run', run.root_id), 'delivery_error') end
   local data = { status = ending.status, answer = ending.answer, error = ending.error, errorCode = ending.error_code }
   data.routine = run.routine
   data.isSharedBudget = ending.budget_of and ending.budget_of ~= 'run:' .. run.root_id or nil

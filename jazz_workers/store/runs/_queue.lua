@@ -25,14 +25,12 @@ local function enqueue(id)
   await_turn(id, queue, principal, urgent == '1')
   redis.call('SADD', key('queues'), queue)
   local tenant = record_status(id, 'queued')
-  if tenant then
-    leave_line(key('tenant_line', tenant), id)
-    redis.call('SADD', key('tenant_active', tenant), id)
-  end
+  if tenant then leave_line(key('tenant_line', tenant), id) end
   hints[#hints + 1] = { id, queue, urgent == '1', parent or cjson.null, parent and root or cjson.null }
 end
 
--- A tenant's cap counts its queued and running runs. So one that waits for a person or a child leaves its place.
+-- A tenant's cap counts its queued and running runs. One that waits for a person or a child leaves its place, and
+-- so does one that a worker has refused.
 local function has_place(tenant)
   local cap = redis.call('HGET', key('tenant_budget', tenant), 'runs')
   return not cap or redis.call('SCARD', key('tenant_active', tenant)) < tonumber(cap)
@@ -45,6 +43,7 @@ local function fill_place(tenant)
     local first = redis.call('ZRANGE', line, 0, 0)[1]
     if not first then return false end
     if redis.call('HEXISTS', key('run', first), 'status') == 1 then
+      redis.call('SADD', key('tenant_active', tenant), first)
       enqueue(first)
       return true
     end
@@ -55,20 +54,25 @@ end
 
 local function set_status(id, status, waiting_for)
   local tenant = record_status(id, status, waiting_for)
-  if not tenant or status == 'queued' or status == 'running' then return end
+  if not tenant or status == 'running' then return end
   leave_line(key('tenant_line', tenant), id)
   if redis.call('SREM', key('tenant_active', tenant), id) == 1 then fill_place(tenant) end
 end
 
--- Enqueue the run, or if its tenant has no place for it, put it in that tenant's line.
+-- Enqueue the run, or if its tenant has no place for it, put it in that tenant's line. One that only has to end needs
+-- no place. A flow that is stopping still has the steps of its `finally` blocks to take, until it halts.
 local function make_ready(id)
-  local queue, urgent, principal = unpack(redis.call('HMGET', key('run', id), 'queue', 'urgent', 'principal'))
+  local queue, urgent, principal, stopping, has_steps, halting = unpack(
+    redis.call('HMGET', key('run', id), 'queue', 'urgent', 'principal', 'stopping', 'has_steps', 'halting')
+  )
   local tenant = tenant_of(principal)
   redis.call('ZREM', key('due', queue), id)
-  if not tenant or has_place(tenant) or redis.call('SISMEMBER', key('tenant_active', tenant), id) == 1 then
+  if not tenant or (stopping and (halting or not has_steps)) then return enqueue(id) end
+  if has_place(tenant) or redis.call('SISMEMBER', key('tenant_active', tenant), id) == 1 then
+    redis.call('SADD', key('tenant_active', tenant), id)
     return enqueue(id)
   end
-  join_rounds(key('tenant_line', tenant), id, principal, urgent == '1')
+  join_rounds(key('tenant_line', tenant), id, urgent == '1' and principal .. '~urgent' or principal)
   record_status(id, 'waiting', 'limit')
 end
 

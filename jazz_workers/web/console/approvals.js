@@ -38,7 +38,7 @@ function card(approval) {
     h(
       "div.row.spread",
       h("h2", h("a", { href: `#/runs/${approval.runId}` }, visible(approval.askedBy)), " ", heading),
-      h("span.dim", !approval.isQuestion && `${approval.risk} · `, `expires ${relative(approval.expiresAt)}`),
+      h("span.dim", approval.tenant && `${approval.principal} of ${approval.tenant} · `, !approval.isQuestion && `${approval.risk} · `, `expires ${relative(approval.expiresAt)}`),
     ),
     drawBody(approval, decide),
   );

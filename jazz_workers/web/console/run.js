@@ -68,6 +68,7 @@ function factsOf(run) {
     Takeovers: run.recoveries && number(run.recoveries),
     Agent: run.agent,
     Model: run.model,
+    Tenant: run.tenant,
     For: run.principal,
     Conversation: run.conversationId,
     Delivery: run.delivery && `${run.delivery.to}: ${run.delivery.status}`,

@@ -63,7 +63,7 @@ export function runsPage(signal) {
 }
 
 function row(run) {
-  const facts = [run.agent, run.principal !== "operator" && run.principal, count(run.iterations, "step"), run.errorCode];
+  const facts = [run.agent, run.tenant, run.principal !== "operator" && run.principal, count(run.iterations, "step"), run.errorCode];
   return h(
     "a.run",
     { href: `#/runs/${run.runId}` },

@@ -11,11 +11,12 @@ from jazz_workers.web.front_ends import turns
 def text_of(message: ui.Message) -> str:
     """Return the text of a user's new message. Anything else in it is refused, so that it is not lost in silence."""
     assert isinstance(message, ui.UserMessage)
-    if isinstance(message.content, str):
-        return message.content
-    if others := {part.type for part in message.content} - {"text"}:
+    parts = [ui.TextPart(text=message.content)] if isinstance(message.content, str) else message.content
+    if others := {part.type for part in parts} - {"text"}:
         raise InputError(f"messages: only text is taken, and a new message has a part of the type {min(others)}")
-    return "\n".join(part.text for part in message.content if isinstance(part, ui.TextPart))
+    if not (text := "\n".join(part.text for part in parts if isinstance(part, ui.TextPart))).strip():
+        raise InputError("messages: a new message is empty")
+    return text
 
 
 class Messages:
@@ -25,6 +26,13 @@ class Messages:
 
     def snapshot(self) -> ui.MessagesSnapshotEvent:
         return ui.MessagesSnapshotEvent(messages=list(self._by_id.values()))
+
+    def extends(self, theirs: Sequence[ui.Message]) -> bool:
+        """Return whether those of these messages that a client has are the first ones, and in the same order."""
+        ours = [message.id for message in self._by_id.values()]
+        known = set(ours)
+        shared = [message.id for message in theirs if message.id in known]
+        return shared == ours[: len(shared)]
 
     def add(self, part: turns.Part) -> None:
         match part:
@@ -46,6 +54,8 @@ class Messages:
         """Add a part, and yield the events that tell the client of it."""
         self.add(part)
         match part:
+            case turns.Heard():
+                yield self.snapshot()
             case turns.Said(message_id, text):
                 if self._open != message_id:
                     self._open = message_id

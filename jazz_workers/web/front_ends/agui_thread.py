@@ -41,13 +41,23 @@ class AguiThread:
         self._thread = check_name("threadId", request.thread_id)
         self._messages = Messages()
         self._unfinished: list[Turn] = []
+        self._refused: dict[str, str] = {}  # why, by the message's id
+        self._unheard: list[str] = []  # this request's messages, which are shown before the journal has them
 
     async def begin(self) -> None:
         """Read the thread, and then store what the request brings. What follows from that is streamed."""
         newest = list(takewhile(lambda message: message.role == "user", reversed(self._request.messages)))[::-1]
         if len(newest) > MAX_NEW_MESSAGES:
             raise InputError(f"messages: a request may end with up to {MAX_NEW_MESSAGES} of the user's")
-        new = {message.id: text_of(message) for message in newest if await self._is_new(message.id)}
+        new = {}
+        for message in [message for message in newest if await self._is_new(message.id)]:
+            try:
+                new[message.id] = text_of(message)
+            except InputError as error:  # A client keeps a message that was refused, which must not block the next.
+                if message is newest[-1]:
+                    raise
+                self._refused[message.id] = str(error)
+        self._unheard = list(map(self._access.redact, new.values()))
         await self._read_history([message for message in self._request.messages if message.id not in new])
         decisions = [(await self._interrupt_of(entry), entry) for entry in self._request.resume or ()]
         # The messages go first. One that came after an approval would make the engine skip the approved call.
@@ -63,7 +73,11 @@ class AguiThread:
     async def events(self) -> AsyncGenerator[ui.BaseEvent]:
         ids = {"thread_id": self._request.thread_id, "run_id": self._request.run_id}
         yield ui.RunStartedEvent(**ids)
+        if not self._messages.extends(self._request.messages):
+            yield ui.MessagesSnapshotEvent(messages=[])  # A client leaves what it has in place, and appends the rest.
         yield self._messages.snapshot()
+        for message_id, reason in self._refused.items():
+            yield ui.CustomEvent(name="jazz.refused", value={"messageId": message_id, "reason": reason})
         result = None
         for turn in self._unfinished:
             async with contextlib.aclosing(turn.follow(deltas=True)) as parts:
@@ -82,8 +96,8 @@ class AguiThread:
                             return
                         case turns.Ended(run):
                             result = run.output
-                        case turns.Heard():
-                            pass  # The snapshot has those of this request, and the next has any other.
+                        case turns.Heard(text=text) if text in self._unheard:
+                            self._unheard.remove(text)
                         case _:
                             for event in self._messages.stream(part):
                                 yield event

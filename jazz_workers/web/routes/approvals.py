@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from jazz_workers.client.admin import approvals
-from jazz_workers.client.names import check_name
+from jazz_workers.client.names import check_name, check_user_id
 from jazz_workers.core.api_models import Approval, Grant
 from jazz_workers.core.tenants import SEPARATOR
 from jazz_workers.web import request_bodies
@@ -62,4 +62,5 @@ async def revoke(access: MayApprove, scope: str, key: str | None = None) -> list
 
 
 def _checked(scope: str) -> str:
-    return SEPARATOR.join(check_name("scope", name) for name in scope.split(SEPARATOR, 2))
+    *owners, name = scope.split(SEPARATOR, 2)
+    return SEPARATOR.join([*(check_user_id("scope", owner) for owner in owners), check_name("scope", name)])

@@ -1,5 +1,6 @@
 """`/v1/models` and `/v1/chat/completions`: an agent as an OpenAI model."""
 
+import asyncio
 import contextlib
 import json
 import time
@@ -53,10 +54,28 @@ async def complete_chat(
     if body.stream:
         chunks = _chunks(request, body, exchange, head | {"object": "chat.completion.chunk"})
         return EventSourceResponse(chunks, headers=headers, sep="\n", send_timeout=SEND_TIMEOUT_S)
-    message = {"role": "assistant", "content": "".join([piece async for piece in exchange.reply()])}
+    message = {"role": "assistant", "content": await _whole_reply(request, exchange)}
     choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
     completion = head | {"object": "chat.completion", "choices": choices, "usage": _usage(exchange)}
     return JSONResponse(completion | _own_fields(exchange), headers=headers)
+
+
+async def _whole_reply(request: Request, exchange: ChatExchange) -> str:
+    """Give up if the client has gone, so that the request stays unanswered for its retry."""
+
+    async def read() -> str:
+        return "".join([piece async for piece in exchange.reply()])
+
+    reading = asyncio.ensure_future(read())
+    leaving = asyncio.ensure_future(request.receive())  # The body has been read, so only a disconnect can come.
+    try:
+        await asyncio.wait([reading, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not reading.done():
+            raise Refusal(408, "too_slow", "the client has stopped waiting")
+        return reading.result()
+    finally:
+        reading.cancel()
+        leaving.cancel()
 
 
 async def _chunks(

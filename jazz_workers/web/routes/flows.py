@@ -8,7 +8,7 @@ from jazz_workers import trace_context
 from jazz_workers.client.admin.flows import FlowInfo
 from jazz_workers.core.api_models import RunInfo, RunSummary
 from jazz_workers.web import request_bodies
-from jazz_workers.web.rights import MayRun
+from jazz_workers.web.rights import MayRun, MayRunAndRead
 from jazz_workers.web.routes.keywords import with_key
 
 OptionalHeader = Annotated[str | None, Header()]
@@ -40,7 +40,7 @@ async def start(
 
 @router.post("/runs/{run_id}/signals/{name}")
 async def signal(
-    access: MayRun, run_id: str, name: str, payload: Payload = None, idempotency_key: OptionalHeader = None
+    access: MayRunAndRead, run_id: str, name: str, payload: Payload = None, idempotency_key: OptionalHeader = None
 ) -> RunSummary:
     """The body is the payload. Signals with the same name and `Idempotency-Key` count as one."""
     run = await access.client.get(run_id)
@@ -50,7 +50,7 @@ async def signal(
 
 @router.post("/signals/{name}")
 async def signal_by_key(
-    access: MayRun,
+    access: MayRunAndRead,
     name: str,
     run_key: Annotated[str, Query(alias="runKey", min_length=1, description="The run's idempotency key.")],
     principal: Annotated[request_bodies.Principal | None, Query(description="Whose key that is.")] = None,

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.core.api_models import Report
+from jazz_workers.core.text import excerpt
 from jazz_workers.errors import JazzError
 from jazz_workers.web.failures import Refusal
 from jazz_workers.web.inbound_webhook import InboundWebhook
@@ -30,6 +31,7 @@ def routes(client: AsyncClient) -> APIRouter:
             raise Refusal(404, "not_found", "there is no webhook of that name")
         delivery = await hook.verify(request.headers, await request.body())
         if not hook.wants(delivery):
+            log.info("the webhook %s passes over the event %r", name.lower(), excerpt(delivery.event or "", 100))
             response.status_code = 200
             return Accepted(run_id=None)
         try:

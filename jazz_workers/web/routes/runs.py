@@ -16,7 +16,7 @@ from jazz_workers.core.journal.events import Event
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import JazzError, RunConflict, WaitTimeout
 from jazz_workers.web import request_bodies
-from jazz_workers.web.rights import MayRead, MayRun, Operator
+from jazz_workers.web.rights import MayRead, MayRun, MayRunAndRead, Operator
 from jazz_workers.web.routes.keywords import keywords_of, with_key
 from jazz_workers.web.routes.paging import Limit, ShortText, When, link_to_next
 
@@ -141,21 +141,21 @@ async def sent_request(access: Operator, run_id: str, iteration: int) -> SentReq
 
 
 @router.post("/{run_id}/cancel")
-async def cancel(access: MayRun, run_id: str, body: request_bodies.Cancelling | None = None) -> RunInfo:
+async def cancel(access: MayRunAndRead, run_id: str, body: request_bodies.Cancelling | None = None) -> RunInfo:
     run = await access.client.get(run_id)
     await run.cancel(**keywords_of(access, body))
     return await run.info()
 
 
 @router.post("/{run_id}/resume")
-async def resume(access: MayRun, run_id: str, body: request_bodies.Limits | None = None) -> RunInfo:
+async def resume(access: MayRunAndRead, run_id: str, body: request_bodies.Limits | None = None) -> RunInfo:
     run = await access.client.get(run_id)
     await access.resume(run, body.options() if body else {})
     return await run.info()
 
 
 @router.post("/{run_id}/steer")
-async def steer(access: MayRun, run_id: str, body: request_bodies.Saying) -> RunInfo:
+async def steer(access: MayRunAndRead, run_id: str, body: request_bodies.Saying) -> RunInfo:
     run = await access.client.get(run_id)
     await access.steer(run, body.text, body.principal)
     return await run.info()
@@ -172,7 +172,7 @@ async def answer(access: MayRun, run_id: str, body: request_bodies.Saying) -> Ap
 
 
 @router.post("/{run_id}/fork", status_code=201)
-async def fork(access: MayRun, run_id: str, body: request_bodies.Forking) -> RunInfo:
+async def fork(access: MayRunAndRead, run_id: str, body: request_bodies.Forking) -> RunInfo:
     run = await access.fork(await access.client.get(run_id), body.at, body.options("at"))
     return await run.info()
 

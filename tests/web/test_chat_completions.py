@@ -1,6 +1,7 @@
 """An agent as a model, for the real `openai` SDK."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
@@ -249,3 +250,34 @@ def test_a_request_that_failed_goes_on_where_it_was_when_it_is_sent_again(fleet,
         Chat(client).say("go")
     model.script = lambda request: "Now it works."
     assert Chat(client).say("go") == "Now it works." and len(fleet.marks()) == len(fleet.client.runs()) == 1
+
+
+def test_a_chat_that_has_moved_on_is_not_joined_by_one_with_the_same_opening(fleet, model, sdk):
+    model.script = lambda r: use(call("charge", label="card")) if r.turn == 0 else " + ".join(said_by_user(r))
+    client = sdk(can="run,approve")
+    ann = Chat(client)
+    card = ann.say("Pay.")
+    ann.say("My secret.")
+    ben = Chat(client)
+    assert ben.say("Pay.") != card and ben.say("approve") == "Pay."
+
+
+def test_a_card_that_was_decided_elsewhere_is_not_asked_or_decided_again(fleet, model, sdk):
+    model.script = [use(call("charge", label="card")), "Paid."]
+    client = sdk(can="run,approve")
+    chat = Chat(client)
+    chat.say("Pay.")
+    fleet.client.get(fleet.client.approve(fleet.pending()[0].id).run_id).result(60)
+    assert Chat(client).say("Pay.") == "Paid."
+    assert re.fullmatch(r"\[That came too late: .* approved by operator .*\]\n\nPaid\.", chat.say("deny"))
+    assert len(fleet.client.runs()) == 1
+
+
+def test_an_approve_whose_run_then_failed_can_be_sent_again(fleet, model, sdk):
+    model.script = [use(call("charge", label="card")), Reply("no", status=400)]
+    chat = Chat(sdk(can="run,approve"))
+    chat.say("Pay.")
+    with pytest.raises(openai.InternalServerError):
+        Chat(chat.client, messages=chat.messages).say("approve")
+    model.script = lambda request: "Paid."
+    assert chat.say("approve") == "Paid." and len(fleet.marks()) == 1

@@ -34,6 +34,7 @@ class ChatExchange:
         self._was_shown: list[str] = []  # the approvals in the last reply, if the user has not decided them
         self._turns: list[Turn] = []
         self._conversation = ""
+        self._notices: list[str] = []
         #: These are known once the reply is over.
         self.ended: list[RunInfo] = []
         self.approvals: list[Approval] = []
@@ -53,25 +54,19 @@ class ChatExchange:
         self._conversation = place["conversation"] if place else f"chat-{digest_of(self._access.principal, key)[:32]}"
         if not (place and self._turns and await self._decide(place["approvals"])):
             self._was_shown = place["approvals"] if place else []
-            await self._submit(self._prompt(place), key, may_resume=not idempotency_key)
+            await self._submit(self._prompt(place), key)
+        if self._receipts.is_repeat and (await (last := self._turns[-1].run).summary()).status == "failed":
+            # Whoever asks again wants another try, and not the same calls again.
+            with contextlib.suppress(RunConflict, NotPermitted):
+                await self._access.resume(last, {})
         await self._receipts.note_begun(self._place())
 
-    async def _submit(self, prompt: str, key: str, *, may_resume: bool) -> None:
+    async def _submit(self, prompt: str, key: str) -> None:
         options = self._request.run_options() | {"key": key, "conversation": self._conversation, "on_message": "steer"}
-        is_repeat = may_resume and await self._has_failed(key)
         run = await self._access.submit(prompt, options)
-        if is_repeat:  # Whoever asks again wants another try, and not the same calls again.
-            with contextlib.suppress(RunConflict, NotPermitted):
-                await self._access.resume(run, {})
         if all(turn.run.id != run.id for turn in self._turns):
             self._turns.append(Turn(run))
         self._conversation = (await run.summary()).conversation_id or self._conversation
-
-    async def _has_failed(self, key: str) -> bool:
-        try:
-            return (await (await self._access.client.get(key=key)).summary()).status == "failed"
-        except RunNotFound:
-            return False
 
     async def reply(self) -> AsyncGenerator[str]:
         """Yield the reply's text. Raises `Refusal` if the run fails."""
@@ -91,6 +86,9 @@ class ChatExchange:
     async def _pieces(self) -> AsyncGenerator[str | None]:
         """A None ends a paragraph. Unless the reply is streamed text, it has only the answers."""
         is_live = bool(self._request.stream) and "output_schema" not in self._request.run_options()
+        for notice in self._notices:
+            yield notice
+            yield None
         for turn in self._turns:
             async with contextlib.aclosing(turn.follow(deltas=is_live, patience_s=PATIENCE_S)) as parts:
                 async for part in parts:
@@ -118,6 +116,7 @@ class ChatExchange:
         ended = {run.run_id for run in self.ended}
         return Place(
             id=secrets.token_hex(8),
+            request_digest=self._receipts.request_digest,
             conversation=self._conversation,
             system_digest=digest_of(self._request.system_text),
             unfinished={turn.run.id: turn.cursor for turn in self._turns if turn.run.id not in ended},
@@ -135,8 +134,11 @@ class ChatExchange:
         calls = [approval for approval in shown if not approval.is_question]
         if calls and (word := text.lower().strip("/.!`*")) in ("approve", "deny"):
             for call in calls:
-                with contextlib.suppress(AlreadyDecided):
+                try:
                     await (client.approve if word == "approve" else client.deny)(call.id)
+                except AlreadyDecided as too_late:
+                    if (await client.approval(call.id)).status != ("approved" if word == "approve" else "denied"):
+                        self._notices.append(f"[That came too late: {too_late}.]")
             return True
         for question in (approval for approval in shown if approval.is_question):
             if question.status == "pending":

@@ -12,7 +12,6 @@ from typing import TypedDict
 
 from jazz_workers.client.admin.receipts import Receipts, digest_of
 from jazz_workers.client.async_client import AsyncClient
-from jazz_workers.errors import RunNotFound
 from jazz_workers.web.failures import Refusal
 from jazz_workers.web.front_ends.chat_requests import ChatMessage, ChatRequest
 
@@ -27,6 +26,7 @@ class Place(TypedDict):
     """A point in a conversation, from which a later request can go on."""
 
     id: str
+    request_digest: str  # of the request that has led here
     conversation: str
     system_digest: str
     #: The runs whose end the client has not seen, each with the cursor up to which it has seen them.
@@ -36,15 +36,15 @@ class Place(TypedDict):
 
 class _Attempt(TypedDict):
     key: str
-    answered_at: float | None  # It is None unless the whole reply has been sent.
-    unfinished: str | None  # the run, if the reply ended before it did
+    answered_at: float | None  # It is None until the client has been told of the run's end.
 
 
 class ChatReceipts:
     def __init__(self, client: AsyncClient, request: ChatRequest) -> None:
-        self._client = client
         self._request = request
-        self._body = request.model_dump(mode="json")
+        self.request_digest = digest_of(request.model_dump(mode="json"))
+        #: Whether `key` has found that this request repeats an earlier one.
+        self.is_repeat = False
         self._attempts = Receipts(client, "attempt", KEEP_ATTEMPTS_S)
         self._places = Receipts(client, "chat", KEEP_CHATS_S)
         self._own_key: str | None = None
@@ -54,15 +54,16 @@ class ChatReceipts:
 
         Many clients retry without saying so. So until a request has had its answer, the same one again is a repeat.
         """
-        first: _Attempt | None = await self._attempts.get(self._body)
-        if first and await self._is_open(first, is_retry=is_retry):
+        first: _Attempt | None = await self._attempts.get(self.request_digest)
+        if first and _is_open(first, is_retry=is_retry):
+            self.is_repeat = True
             self._own_key = first["key"]
         elif is_retry:
             cure = "send it anew, or send an Idempotency-Key, with which a retry is always safe"
             raise Refusal(409, "retry_refused", f"this is a retry, and no such request waits for its answer: {cure}")
         else:
             self._own_key = f"chat-{secrets.token_hex(16)}"
-            await self._attempts.put(self._body, _Attempt(key=self._own_key, answered_at=None, unfinished=None))
+            await self._attempts.put(self.request_digest, _Attempt(key=self._own_key, answered_at=None))
         return self._own_key
 
     async def place_for(self, key: str) -> Place | None:
@@ -71,6 +72,8 @@ class ChatReceipts:
         place = await self._at_an_approval(earlier)
         for subject in (self._whole(earlier), self._users_part(earlier)) if earlier else ():
             place = place or await self._take(subject, key)
+        if place:  # This chat has moved on, so the same words again are another chat's.
+            await self._attempts.put(place["request_digest"], None)
         first: Place | None = await self._places.put_first(["of key", key], place)
         return first
 
@@ -84,21 +87,8 @@ class ChatReceipts:
         await self._places.put(self._users_part(dialogue), None)
         for approval_id in place["approvals"]:
             await self._places.put(["approval", approval_id], place)
-        if self._own_key:
-            unfinished = next(iter(place["unfinished"]), None)
-            await self._attempts.put(
-                self._body, _Attempt(key=self._own_key, answered_at=time.time(), unfinished=unfinished)
-            )
-
-    async def _is_open(self, attempt: _Attempt, *, is_retry: bool) -> bool:
-        if attempt["answered_at"] is None or (is_retry and time.time() - attempt["answered_at"] < JUST_ANSWERED_S):
-            return True
-        try:
-            return bool(
-                attempt["unfinished"] and not (await (await self._client.get(attempt["unfinished"])).summary()).finished
-            )
-        except RunNotFound:
-            return False
+        if self._own_key and not place["unfinished"]:
+            await self._attempts.put(self.request_digest, _Attempt(key=self._own_key, answered_at=time.time()))
 
     async def _at_an_approval(self, earlier: Sequence[ChatMessage]) -> Place | None:
         """Whatever else a client has changed, a reply that shows an approval's id belongs to that approval's run."""
@@ -119,3 +109,7 @@ class ChatReceipts:
 
     def _users_part(self, messages: Sequence[ChatMessage]) -> object:
         return ["unanswered", self._whole([message for message in messages if message.role == "user"])]
+
+
+def _is_open(attempt: _Attempt, *, is_retry: bool) -> bool:
+    return attempt["answered_at"] is None or (is_retry and time.time() - attempt["answered_at"] < JUST_ANSWERED_S)

@@ -20,6 +20,8 @@ for _, list in ipairs(KEYS) do
   for _, message in ipairs(redis.call('LRANGE', list, 0, -1)) do n = redis.call('LPUSH', list, message) end
 end
 return n"""
+#: A worker that has stood still for three leases, which is 9 s here, exits as it wakes, and its supervisor replaces it.
+MAX_SURVIVED_FREEZE_S = 8
 
 
 def soon(check, seconds=5):
@@ -116,10 +118,13 @@ class Faults:
 
         store = self._fleet.store
         host.process.signal(signal.SIGSTOP)
+        frozen_at = time.monotonic()
         then()
         if long:
             soon(is_buried, 20)
         time.sleep(chance.uniform(0.2, 1 if long else 5))
+        if time.monotonic() - frozen_at > MAX_SURVIVED_FREEZE_S:  # No other worker was there to bury it sooner.
+            return self._kill(host, chance)
         host.process.signal(signal.SIGCONT)
         return True
 

@@ -164,10 +164,8 @@ class AsyncRun(Generic[OutputT]):
     async def answer(self, text: str, *, principal: str = OPERATOR) -> Approval:
         """Answer the oldest open question of this run or its descendants."""
         message = check_text(self._session.settings, "answer", text)
-        for question in await self.approvals():
-            if question.is_question:
-                return await self._scope.decide(self._session, question.id, "answered", principal, message)
-        raise RunConflict(f"run {self.id} has no open question")
+        question = run_control.oldest_question(self.id, await self.approvals())
+        return await self._scope.decide(self._session, question.id, "answered", principal, message)
 
     async def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "AsyncRun[OutputT]":
         """Start a new run that begins with this one's first `at` iterations. Their tools are not run again."""

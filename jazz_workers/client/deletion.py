@@ -133,14 +133,17 @@ class Deletion:
 
     async def _erase(self, principal: str | None, roots: Sequence[Header]) -> None:
         await self._stop(roots)
-        db = self._session.db
-        private = [root for root in roots if principal and _is_private_chat(root, principal)]
-        workspaces = {Path(root.text("workspace")) for root in private}
-        if principal and (folders := set(filter(self._session.settings.is_chat_workspace, workspaces))):
-            self._counts["memories"] += await traces.delete_memories(db, principal, folders)
-        for service, _, chat in {root.fields["deliver"].partition(":") for root in private}:
-            self._counts["letters"] += await traces.delete_letters(db, service, f"out|{chat}", lambda _: True)
+        if principal:
+            await self._delete_private_chats(principal, [root for root in roots if _is_private_chat(root, principal)])
         await self._delete(roots)
+
+    async def _delete_private_chats(self, principal: str, roots: Sequence[Header]) -> None:
+        db = self._session.db
+        workspaces = {Path(root.text("workspace")) for root in roots}
+        if folders := set(filter(self._session.settings.is_chat_workspace, workspaces)):
+            self._counts["memories"] += await traces.delete_memories(db, principal, folders)
+        for service, lane in set(map(outgoing_lane, roots)):
+            self._counts["letters"] += await traces.delete_letters(db, service, lane, lambda _: True)
 
     async def _delete(self, roots: Sequence[Header]) -> None:
         await self._stop(roots)

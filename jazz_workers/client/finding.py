@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import TypedDict, get_args
 from zoneinfo import ZoneInfo
 
+from jazz_workers.client.names import check_keywords
 from jazz_workers.client.scope import Scope
 from jazz_workers.client.session import Session
 from jazz_workers.config.settings import Settings
@@ -15,7 +16,7 @@ from jazz_workers.core.api_models import UNFINISHED, Message, RunList, moment
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.schedule.durations import parse_duration_ms
 from jazz_workers.core.tenants import unqualified
-from jazz_workers.core.text import excerpt, suggestion
+from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError, RunNotFound
 from jazz_workers.store.runs.run_filter import END_OF_TIME_MS, RunFilter, as_labels, searchable
 from jazz_workers.store.runs.search import Found
@@ -117,10 +118,7 @@ async def _find_unattended(session: Session, wanted: RunFilter, limit: int, befo
 
 
 def _filter_of(settings: Settings, statuses: Sequence[str], filters: RunFilters) -> RunFilter:
-    if unknown := filters.keys() - RunFilters.__annotations__.keys():
-        raise TypeError(
-            f"unexpected keyword argument {min(unknown)!r}{suggestion(min(unknown), RunFilters.__annotations__)}"
-        )
+    check_keywords(filters, RunFilters.__annotations__)
     since = filters.get("since")
     until = filters.get("until")
     metadata = filters.get("metadata") or {}

@@ -1,10 +1,11 @@
-"""Checking the names that a caller gives to principals, conversations and tenants."""
+"""Checking the names that a caller gives to principals, conversations, tenants and keywords."""
 
 import re
+from collections.abc import Collection, Iterable
 from uuid import UUID
 
 from jazz_workers.core.tenants import SEPARATOR, TENANT_NAME
-from jazz_workers.core.text import excerpt
+from jazz_workers.core.text import excerpt, suggestion
 from jazz_workers.errors import InputError
 
 NAME = r"[A-Za-z0-9_.@/+=-][A-Za-z0-9_.:@/+=-]{0,127}"
@@ -27,6 +28,20 @@ def check_user_id(what: str, given: Id) -> str:
         rule = f"a number, a UUID, or 1 to {MAX_USER_ID_CHARS} printable characters with no {SEPARATOR}"
         raise InputError(f"{what} must be {rule}, not {excerpt(repr(name), 60)}")
     return name
+
+
+def check_path(what: str, path: str, max_owners: int) -> str:
+    """Check a conversation's id that may have its tenant and its principal before it, as `acme~alice~inbox` has."""
+    *owners, name = path.split(SEPARATOR, max_owners) if isinstance(path, str) else [path]
+    check_name(what, name)
+    for owner in owners:
+        check_user_id(f"what stands before a {SEPARATOR} in {what}", owner)
+    return path
+
+
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    if unknown := set(given).difference(known):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}{suggestion(min(unknown), known)}")
 
 
 def _as_text(given: Id) -> object:

@@ -11,7 +11,7 @@ from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.session import Session
 from jazz_workers.core.agent.lineage import fork_of, journal_until
 from jazz_workers.core.agent.state import AgentState
-from jazz_workers.core.api_models import RunInfo, RunSummary, ToolCall
+from jazz_workers.core.api_models import Approval, RunInfo, RunSummary, ToolCall
 from jazz_workers.core.chats import is_webhook
 from jazz_workers.core.context.usage import context_use
 from jazz_workers.core.flow.state import FlowState
@@ -88,6 +88,12 @@ async def descendants(session: Session, run_id: str) -> list[RunSummary]:
     for child in await session.runs.children(run_id):
         found += [child.summary(), *await descendants(session, child.run_id)]
     return found
+
+
+def oldest_question(run_id: str, pending: Sequence[Approval]) -> Approval:
+    if not (questions := [approval for approval in pending if approval.is_question]):
+        raise RunConflict(f"run {run_id} has no open question")
+    return questions[0]
 
 
 async def cancel(session: Session, run_id: str, principal: str, *, force: bool) -> None:

@@ -7,7 +7,7 @@ to someone else gets the very error that something which does not exist gets.
 from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
-from jazz_workers.client.names import Id, check_name, check_tenant, check_user_id
+from jazz_workers.client.names import Id, check_name, check_path, check_tenant, check_user_id
 from jazz_workers.client.session import Session
 from jazz_workers.core.api_models import Approval, Conversation, Grant, Report
 from jazz_workers.core.journal.entries import OPERATOR, Decision
@@ -73,12 +73,8 @@ class Scope(Owner):
 
     def stored_conversation(self, conversation: str) -> str:
         """A wider scope reaches a narrower one's conversation by its path, such as `acme~alice~inbox`."""
-        depth = [self.tenant, self.principal].count(None)
-        *owners, name = conversation.split(SEPARATOR, depth) if isinstance(conversation, str) else [conversation]
-        check_name("a conversation's id", name)
-        for owner in owners:
-            check_user_id("what stands before a ~ in a conversation's id", owner)
-        return qualified(self.name, conversation)
+        max_owners = [self.tenant, self.principal].count(None)
+        return qualified(self.name, check_path("a conversation's id", conversation, max_owners))
 
     def conversation_to_write_in(self, conversation: str, principal: str) -> str:
         """A principal's own conversation takes no one else's runs, and a tenant's none from outside it."""
@@ -131,7 +127,7 @@ class Scope(Owner):
         return self.principal in (None, approval.principal, *approval.approvers)
 
     async def approval(self, session: Session, approval_id: str) -> Approval:
-        cleaned = str(approval_id).strip().lower().replace("\0", "?").encode(errors="replace").decode()
+        cleaned = _approval_id(approval_id)
         approval = await session.approvals.get(cleaned)
         if not self.sees(approval):
             raise no_such_approval(cleaned)
@@ -164,15 +160,22 @@ class Scope(Owner):
         arguments: str | None = None,
     ) -> Approval:
         """In a tenant, whoever names no principal stands in for the operator among a run's approvers."""
-        approval = await self.approval(session, approval_id)
         groups = []
         if self.tenant:
+            await self.approval(session, approval_id)  # It raises if that is another's.
             groups.append(self.stored_principal(principal))  # A question is also for its run's own principal.
             if principal == OPERATOR or self.principal:
                 groups.append(OPERATOR)
             principal = self.actor(principal)
         return await session.approvals.decide(
-            approval.id, decision, principal, text, always=always, wider=wider, arguments=arguments, groups=groups
+            _approval_id(approval_id),
+            decision,
+            principal,
+            text,
+            always=always,
+            wider=wider,
+            arguments=arguments,
+            groups=groups,
         )
 
     async def grants(self, session: Session, scope: str | None) -> list[Grant]:
@@ -183,6 +186,10 @@ class Scope(Owner):
         if scope and looks_like_an_id(scope):
             found += await session.grants.of(scope)
         return [grant for grant in found if self.owns(qualified(grant.tenant, grant.principal))]
+
+
+def _approval_id(given: str) -> str:
+    return str(given).strip().lower().replace("\0", "?").encode(errors="replace").decode()
 
 
 WHOLE_FLEET = Scope()

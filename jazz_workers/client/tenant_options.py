@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypedDict, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from jazz_workers.client.names import Id
+from jazz_workers.client.names import Id, check_keywords
 from jazz_workers.client.scope import Scope
 from jazz_workers.client.session import Session
 from jazz_workers.config.field_types import Count, Dollars, KeepMs, Names, duration_as_text
@@ -15,7 +15,6 @@ from jazz_workers.config.sections import explain_error
 from jazz_workers.core.api_models import Token
 from jazz_workers.core.billing.money import to_nanousd
 from jazz_workers.core.choices import Right
-from jazz_workers.core.text import suggestion
 from jazz_workers.core.value import Value
 from jazz_workers.errors import InputError
 from jazz_workers.store.tenants.scripts import Limit
@@ -99,8 +98,7 @@ async def create_token(session: Session, scope: Scope, given: TokenOptions) -> T
 
 
 def _checked(model: type[V], given: Mapping[str, object]) -> V:
-    if unknown := given.keys() - model.model_fields.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}{suggestion(min(unknown), model.model_fields)}")
+    check_keywords(given, model.model_fields)
     try:
         return model.model_validate(given)
     except ValidationError as invalid:

@@ -43,6 +43,13 @@ def endpoint_for(settings: Settings, address: str) -> Endpoint:
     return Endpoint(url, max(allowing, key=lambda section: len(URL(section.url).path)))
 
 
+def addresses_by_table(settings: Settings) -> dict[str, str]:
+    """Return each `deliver` that the settings themselves have."""
+    given = {f"[webhooks.{name}]": hook.deliver for name, hook in settings.file.webhooks.items()}
+    given["[serve]"] = settings.file.serve.deliver
+    return {table: address for table, address in given.items() if address is not None}
+
+
 def inbound_keys(settings: Settings, hook: WebhookSection) -> list[bytes]:
     """Return the keys with one of which a request to a webhook must be signed."""
     if hook.signature == "github":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jazz_workers.client.validation import check_deliver, find_workspace
 from jazz_workers.config.agents import find_flow, load_agent
-from jazz_workers.config.endpoints import inbound_keys, standard_keys
+from jazz_workers.config.endpoints import addresses_by_table, inbound_keys, standard_keys
 from jazz_workers.config.jazz_toml_serving import WebhookSection
 from jazz_workers.config.settings import Settings
 from jazz_workers.errors import ConfigError, JazzError
@@ -25,13 +25,11 @@ def webhook_problems(settings: Settings, code: Code | None) -> Iterator[str]:
 def _checks(settings: Settings, code: Code | None) -> Iterator[tuple[str, Callable[[], object]]]:
     for name, endpoint in settings.file.deliver.items():
         yield f"[deliver.{name}]", partial(standard_keys, settings, endpoint.secret_env)
-    if address := settings.file.serve.deliver:
-        yield "[serve]", partial(check_deliver, settings, address)
+    for table, address in addresses_by_table(settings).items():
+        yield table, partial(check_deliver, settings, address)
     for name, hook in settings.file.webhooks.items():
         table = f"[webhooks.{name}]"
         yield table, partial(inbound_keys, settings, hook)
-        if hook.deliver:
-            yield table, partial(check_deliver, settings, hook.deliver)
         if hook.workspace:
             yield table, partial(find_workspace, settings.beside_config(hook.workspace))
         if code:

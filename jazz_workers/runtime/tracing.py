@@ -72,8 +72,6 @@ class Tracer:
 
     def record(self, run: RunState, entry: e.Entry, at_ms: int) -> None:
         """Emit the span that this entry ends, if it ends one. Call it before the entry is applied to the state."""
-        if not self._is_sampled(run.created):
-            return
         match entry:
             case e.ModelReplied() | e.Summarized() | e.ModelFailed() | e.ModelLost():
                 if isinstance(run, AgentState) and run.attempts.open:
@@ -164,6 +162,8 @@ class Tracer:
         call_id: str = "",
     ) -> None:
         created = run.created
+        if not self._is_sampled(created):
+            return
         is_the_runs = operation.startswith("invoke_")
         known = known | {"gen_ai.operation.name": operation, "gen_ai.conversation.id": created.conversation_id}
         known |= {"jazz.tenant": created.tenant}

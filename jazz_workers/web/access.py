@@ -51,8 +51,7 @@ class Access:
         return await self.client.submit(prompt, **await self._for_agent(options))
 
     async def start(self, flow: str, input: Mapping[str, Any], options: Options) -> AsyncRun:
-        name = self._allowed.flow(flow, [each.name for each in await self.flows()])
-        return await self.client.start(name, input, **self._for_any_run(options))
+        return await self.client.start(await self._offered_flow(flow), input, **self._for_any_run(options))
 
     async def fork(self, source: AsyncRun, at: int, options: Options) -> AsyncRun:
         options = options | {"model": self._allowed.model(options.get("model"))}
@@ -69,6 +68,9 @@ class Access:
 
     async def answer(self, question: Approval, text: str, principal: str | None = None) -> Approval:
         return await self.client.answer(question.id, text, **self.acting_as(principal))
+
+    async def _offered_flow(self, wanted: str) -> str:
+        return self._allowed.flow(wanted, [each.name for each in await self.flows()])
 
     async def _for_agent(self, options: Options) -> Options:
         """Check and complete the options of a new run of an agent."""

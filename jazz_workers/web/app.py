@@ -22,6 +22,7 @@ from jazz_workers import errors
 from jazz_workers.client.admin.server import connect, settings_of
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.validation import check_deliver
+from jazz_workers.config.endpoints import addresses_by_table
 from jazz_workers.config.settings import Settings
 from jazz_workers.core.labels import WAIT_LABELS
 from jazz_workers.web.auth import Authenticate, Authenticator, token_in
@@ -105,11 +106,9 @@ def _failures(model: type) -> dict[int | str, dict[str, Any]]:
 
 def _check_addresses(settings: Settings) -> None:
     """Otherwise a caller would be the first to hear of a wrong one."""
-    given = {f"[webhooks.{name}]": hook.deliver for name, hook in settings.file.webhooks.items()}
-    for table, address in (given | {"[serve]": settings.file.serve.deliver}).items():
+    for table, address in addresses_by_table(settings).items():
         try:
-            if address is not None:
-                check_deliver(settings, address)
+            check_deliver(settings, address)
         except errors.InputError as error:
             raise errors.ConfigError(f"{table} {error}") from None
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from pydantic.alias_generators import to_camel
 
-from jazz_workers.client.admin.agents import terms_of, trial_run
+from jazz_workers.client.admin.agents import limits_of, terms_of, trial_run
 from jazz_workers.client.admin.flows import trial_flow_run
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
@@ -114,7 +114,7 @@ class TenantAccess(Access):
         return await trial_run(self.client, cast(SubmitOptions, await self._for_agent({"agent": agent})))
 
     async def _own_flow_run(self, flow: str, input: Mapping[str, Any]) -> Created:
-        name = self._allowed.flow(flow, [each.name for each in await self.flows()])
+        name = await self._offered_flow(flow)
         return await trial_flow_run(self.client, name, input, cast(FlowOptions, self._for_any_run({})))
 
     async def _like(self, run: Created) -> Created:
@@ -133,7 +133,7 @@ class TenantAccess(Access):
         own = await self._like(run)
         if "model" not in options and run.agent.model != own.agent.model:
             self._allowed.model(run.agent.model)
-        _check_limits(_limits_in(options, run.limits), own.limits)
+        _check_limits(_limits_in(options, await limits_of(self._fleet, handle.id)), own.limits)
 
     async def _may_steer_in(self, conversation: str) -> bool:
         """A message steers only its own principal's runs, but the application may have given one of those more."""

@@ -4,7 +4,7 @@ from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import connection_of, scoped_connection_of, session_of
 from jazz_workers.config.agents import Published
 from jazz_workers.config.run_options import SubmitOptions
-from jazz_workers.core.journal.entries import Created
+from jazz_workers.core.journal.entries import Created, RunLimits
 
 
 async def published_agents(client: AsyncClient, *, detach: bool = False) -> Published:
@@ -20,7 +20,10 @@ async def trial_run(client: AsyncClient, options: SubmitOptions) -> Created:
 
 
 async def terms_of(client: AsyncClient, run_id: str) -> Created:
-    """Return the first entry of a run, which has its agent and its rights, with the limits that it has now."""
-    journals = (await session_of(client)).journals
-    first = (await journals.load(run_id, 1, use_snapshot=False)).state.created  # A handoff changes the later state's.
-    return first.model_copy(update={"limits": (await journals.load(run_id)).state.limits})
+    """Return the first entry of a run, which has the agent and the rights with which it began."""
+    return (await (await session_of(client)).journals.load(run_id, 1, use_snapshot=False)).state.created
+
+
+async def limits_of(client: AsyncClient, run_id: str) -> RunLimits:
+    """Return the limits that a run has now, which a resume may have changed."""
+    return (await (await session_of(client)).journals.load(run_id)).state.limits

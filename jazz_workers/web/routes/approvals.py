@@ -3,9 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from jazz_workers.client.admin import approvals
-from jazz_workers.client.names import check_name, check_user_id
+from jazz_workers.client.names import check_path
 from jazz_workers.core.api_models import Approval, Grant
-from jazz_workers.core.tenants import SEPARATOR
 from jazz_workers.web import request_bodies
 from jazz_workers.web.rights import MayApprove, MayRead, MayRun
 from jazz_workers.web.routes.keywords import keywords_of
@@ -62,5 +61,4 @@ async def revoke(access: MayApprove, scope: str, key: str | None = None) -> list
 
 
 def _checked(scope: str) -> str:
-    *owners, name = scope.split(SEPARATOR, 2)
-    return SEPARATOR.join([*(check_user_id("scope", owner) for owner in owners), check_name("scope", name)])
+    return check_path("scope", scope, max_owners=2)

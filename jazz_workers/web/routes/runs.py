@@ -10,11 +10,12 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
 from jazz_workers import trace_context
+from jazz_workers.client.run_control import oldest_question
 from jazz_workers.config.option_kinds import parse_labels
 from jazz_workers.core.api_models import Approval, Deleted, RunInfo, RunSummary, SentRequest
 from jazz_workers.core.journal.events import Event
 from jazz_workers.core.text import excerpt
-from jazz_workers.errors import JazzError, RunConflict, WaitTimeout
+from jazz_workers.errors import JazzError, WaitTimeout
 from jazz_workers.web import request_bodies
 from jazz_workers.web.rights import MayRead, MayRun, MayRunAndRead, Operator
 from jazz_workers.web.routes.keywords import keywords_of, with_key
@@ -165,10 +166,7 @@ async def steer(access: MayRunAndRead, run_id: str, body: request_bodies.Saying)
 async def answer(access: MayRun, run_id: str, body: request_bodies.Saying) -> Approval:
     """Answer the oldest open question of the run or its descendants."""
     run = await access.client.get(run_id)
-    for question in await run.approvals():
-        if question.is_question:
-            return await access.answer(question, body.text, body.principal)
-    raise RunConflict(f"run {run.id} has no open question")
+    return await access.answer(oldest_question(run.id, await run.approvals()), body.text, body.principal)
 
 
 @router.post("/{run_id}/fork", status_code=201)

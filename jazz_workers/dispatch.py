@@ -28,7 +28,9 @@ URGENT, NORMAL = 0, 1
 _PUSH_EVEN_IF_FULL = "#!lua flags=allow-oom\nreturn redis.call('LPUSH', KEYS[1], ARGV[1])"
 
 
-class Channel(kombu_redis.Channel):  # type: ignore[misc]
+class StoreChannel(kombu_redis.Channel):  # type: ignore[misc]
+    """A channel to the Redis at the transport option `address`."""
+
     #: Otherwise a dropped connection puts the messages of running tasks back, or kills the worker trying to.
     do_restore = False
 
@@ -49,6 +51,8 @@ class Channel(kombu_redis.Channel):  # type: ignore[misc]
             pool.connection_class = Polled
         return pool
 
+
+class HintChannel(StoreChannel):
     def _put(self, queue: str, message: object, **options: Any) -> None:
         key = self._q_for_pri(queue, self._get_message_priority(message, reverse=False))
         with self.conn_or_acquire() as client:
@@ -63,7 +67,27 @@ class Channel(kombu_redis.Channel):  # type: ignore[misc]
 
 
 class Transport(kombu_redis.Transport):  # type: ignore[misc]
-    Channel = Channel
+    Channel = HintChannel
+
+
+def store_app(transport: type, address: Address, **transport_options: object) -> Celery:
+    """Make a Celery app on the store's Redis, which no `CELERY_*` variable can point elsewhere."""
+    app = Celery("jazz", set_as_current=False, fixups=[])
+    app.backend_cls = "disabled"  # A setting would be overridden by CELERY_RESULT_BACKEND.
+    app.conf.update(
+        # These are placeholders, since `StoreChannel` connects. CELERY_BROKER_URL would override `broker_url`.
+        broker_read_url="redis://store",
+        broker_write_url="redis://store",
+        broker_transport=f"{transport.__module__}:{transport.__name__}",
+        broker_transport_options={
+            "address": address,
+            "ack_emulation": False,
+            "max_retries": 0,
+            "health_check_interval": 5,
+            **transport_options,
+        },
+    )
+    return app
 
 
 def share_current_app() -> None:
@@ -79,21 +103,8 @@ class Dispatcher:
     def __init__(self, address: Address, namespace: str, queues: Sequence[str] = ("default",)) -> None:
         """`queues` are those that a worker on this app would consume."""
         self._namespace = namespace
-        self.app = Celery("jazz", set_as_current=False, fixups=[])
-        self.app.backend_cls = "disabled"  # A setting would be overridden by CELERY_RESULT_BACKEND.
+        self.app = store_app(Transport, address, priority_steps=[URGENT, NORMAL], sep="#")
         self.app.conf.update(
-            # These are placeholders, since `Channel` connects. CELERY_BROKER_URL would override `broker_url`.
-            broker_read_url="redis://store",
-            broker_write_url="redis://store",
-            broker_transport=f"{__name__}:Transport",
-            broker_transport_options={
-                "address": address,
-                "ack_emulation": False,
-                "priority_steps": [URGENT, NORMAL],
-                "sep": "#",
-                "max_retries": 0,
-                "health_check_interval": 5,
-            },
             broker_connection_retry_on_startup=True,
             broker_channel_error_retry=True,
             task_queues=[self.queue(name) for name in queues],
@@ -103,7 +114,7 @@ class Dispatcher:
             task_publish_retry=False,
             worker_prefetch_multiplier=1,
             worker_enable_prefetch_count_reduction=False,
-            worker_enable_remote_control=False,
+            worker_enable_remote_control=False,  # `worker/celery_node.py` answers, in terms of runs and not of hints.
         )
 
     def queue(self, name: str) -> Queue:

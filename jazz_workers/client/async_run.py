@@ -11,7 +11,7 @@ from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.client.sent_requests import sent_request
 from jazz_workers.client.session import Session
-from jazz_workers.client.validation import check_signal, check_text
+from jazz_workers.client.validation import check_key, check_signal, check_text
 from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import ForkOptions, LimitOptions
 from jazz_workers.config.value_types import Misfit
@@ -21,6 +21,7 @@ from jazz_workers.core.journal.entries import OPERATOR, Steered
 from jazz_workers.core.journal.events import Event, event_of, position_of
 from jazz_workers.core.labels import wait_label
 from jazz_workers.errors import InputError, RunConflict, WaitTimeout
+from jazz_workers.store.runs.journal_store import Arrival
 from jazz_workers.store.runs.run_ids import new_run_id
 
 ParseOutput = Callable[[RunInfo], Any]
@@ -61,6 +62,10 @@ class AsyncRun(Generic[OutputT]):
     async def request(self, iteration: int) -> SentRequest:
         """Return what the model was sent at an iteration, counted from 1."""
         return await sent_request(self._session, self.id, iteration)
+
+    async def tool_result(self, call_id: str) -> str:
+        """Return the whole result of a call, of which the model and the events may have got only a part."""
+        return await run_control.tool_result(self._session, self.id, str(call_id))
 
     async def summary(self) -> RunSummary:
         """Return the status and the totals. Unlike `info`, this takes no longer for a long run."""
@@ -152,13 +157,17 @@ class AsyncRun(Generic[OutputT]):
         else:
             await router.move(header, queue)
 
-    async def steer(self, text: str, *, principal: str = OPERATOR) -> None:
-        """Give the model a message at its next step. The run does not succeed without having seen it."""
+    async def steer(self, text: str, *, key: str | None = None, principal: str = OPERATOR) -> None:
+        """Give the model a message at its next step. The run does not succeed without having seen it.
+
+        Two messages of one principal with the same `key` count as one.
+        """
+        check_key(key)
         message = check_text(self._session.settings, "message", text)
         steered = Steered(text=message, principal=self._scope.actor(principal))
         if (await self._session.runs.header(self.id)).is_flow:
             raise RunConflict(f"run {self.id} is a flow, which has no model to read a message: send it a signal")
-        if not await self._session.journals.steer(self.id, steered):
+        if not await self._session.journals.steer(self.id, steered, key):
             raise RunConflict(f"run {self.id} has finished, and did not get the message")
 
     async def answer(self, text: str, *, principal: str = OPERATOR) -> Approval:
@@ -167,8 +176,14 @@ class AsyncRun(Generic[OutputT]):
         question = run_control.oldest_question(self.id, await self.approvals())
         return await self._scope.decide(self._session, question.id, "answered", principal, message)
 
-    async def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "AsyncRun[OutputT]":
-        """Start a new run that begins with this one's first `at` iterations. Their tools are not run again."""
+    async def fork(
+        self, at: int, *, key: str | None = None, detach: bool = False, **options: Unpack[ForkOptions]
+    ) -> "AsyncRun[OutputT]":
+        """Start a new run that begins with this one's first `at` iterations. Their tools are not run again.
+
+        Two forks of this run with the same `key` are one run.
+        """
+        check_key(key)
         checked = check_options(options, ForkOptions)
         source = await run_control.load(self._session, await self._session.runs.header(self.id))
         run_id = new_run_id()
@@ -176,5 +191,8 @@ class AsyncRun(Generic[OutputT]):
         queue = await self._router.queue_for(source.created.agent.queue, detach=detach, run_id=run_id, agent=agent)
         # An application must hear of all that its tenants run, but not of a fork with which the operator debugs.
         keeps_webhook = self._scope.tenant is not None
-        await run_control.fork(self._session, source, at, checked, run_id, queue, keeps_webhook=keeps_webhook)
+        arrival = Arrival(queue, urgent=True, key=key and f"fork of {self.id}: {key}")
+        run_id = await run_control.fork(
+            self._session, source, at, checked, run_id, arrival, keeps_webhook=keeps_webhook
+        )
         return AsyncRun(run_id, self._session, self._router, self._parse, scope=self._scope)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import TypedDict, get_args
@@ -82,22 +82,25 @@ async def read_messages(session: Session, conversation: str) -> list[Message]:
     messages = []
     for turn in await session.runs.turns(conversation):
         try:
-            async for record in session.journals.records(turn.run_id):
-                if message := _message_in(turn.run_id, record):
-                    messages.append(message)
+            messages += [message async for message in _messages_of(session, turn.run_id)]
         except RunNotFound as error:
             log.warning("a turn is left out: %s", error)
     return messages
 
 
-def _message_in(run_id: str, record: e.Record) -> Message | None:
-    at = moment(record.at_ms)
-    match record.entry:
-        case e.Created(prompt=text, principal=principal) | e.Steered(text=text, principal=principal):
-            return Message(role="user", text=text, principal=unqualified(principal), run_id=run_id, at=at)
-        case e.ModelReplied(text=text) if text.strip():
-            return Message(role="assistant", text=text, principal=None, run_id=run_id, at=at)
-    return None
+async def _messages_of(session: Session, run_id: str) -> AsyncIterator[Message]:
+    """Of a run that has `output` hooks, only the answer is told, since that is all that they have seen."""
+    is_withheld = False
+    async for _, at_ms, entry in session.journals.records(run_id):
+        match entry:
+            case e.Created(prompt=text, principal=principal) | e.Steered(text=text, principal=principal):
+                yield Message(role="user", text=text, principal=unqualified(principal), run_id=run_id, at=moment(at_ms))
+            case e.ModelReplied(is_withheld=True):
+                is_withheld = True
+            case e.ModelReplied(text=text) if text.strip():
+                yield Message(role="assistant", text=text, principal=None, run_id=run_id, at=moment(at_ms))
+            case e.Ended(answer=str(text)) if is_withheld:
+                yield Message(role="assistant", text=text, principal=None, run_id=run_id, at=moment(at_ms))
 
 
 async def _find(session: Session, wanted: RunFilter, limit: int, before: str | None) -> Found:

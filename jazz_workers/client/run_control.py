@@ -18,7 +18,8 @@ from jazz_workers.core.flow.state import FlowState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.programs import fold_agent
 from jazz_workers.core.run.state import RunState
-from jazz_workers.errors import RunConflict
+from jazz_workers.core.text import excerpt
+from jazz_workers.errors import InputError, RunConflict
 from jazz_workers.store.retention.restore import bring_back
 from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.header import Header
@@ -26,6 +27,8 @@ from jazz_workers.store.runs.journal_store import Arrival, Fence, Fenced
 
 if TYPE_CHECKING:
     from jazz_workers.config.option_models import CallerOptions
+
+READ_AT_ONCE = 100
 
 
 def check_readable(header: Header) -> None:
@@ -85,9 +88,25 @@ def _tool_calls(state: RunState) -> list[ToolCall]:
 async def descendants(session: Session, run_id: str) -> list[RunSummary]:
     """List a run's sub-agents and theirs, each before its own children."""
     found = []
-    for child in await session.runs.children(run_id):
-        found += [child.summary(), *await descendants(session, child.run_id)]
+    children = await session.runs.children(run_id)
+    for start in range(0, len(children), READ_AT_ONCE):
+        batch = children[start : start + READ_AT_ONCE]
+        families = await asyncio.gather(*(descendants(session, child.run_id) for child in batch))
+        for child, its_own in zip(batch, families, strict=True):
+            found += [child.summary(), *its_own]
     return found
+
+
+async def tool_result(session: Session, run_id: str, call_id: str) -> str:
+    """Return a call's latest result: its body if it has one, and otherwise the journal's text."""
+    check_readable(await session.runs.header(run_id))
+    result = None
+    async for _, _, entry in session.journals.records(run_id):
+        if isinstance(entry, e.ToolResult) and entry.call_id == call_id:
+            result = entry
+    if result is None:
+        raise InputError(f"run {run_id} has no result of a call {excerpt(call_id, 80)!r}: take an id from its events")
+    return (result.has_body and await session.journals.body(run_id, call_id)) or result.text
 
 
 def oldest_question(run_id: str, pending: Sequence[Approval]) -> Approval:
@@ -145,11 +164,11 @@ async def fork(
     at: int,
     options: "CallerOptions",
     run_id: str,
-    queue: str,
+    arrival: Arrival,
     *,
     keeps_webhook: bool,
-) -> None:
-    """Create a run with the history of the source's first `at` iterations."""
+) -> str:
+    """Create a run with the history of the source's first `at` iterations. Returns its id, or its key's first."""
     if not isinstance(source, AgentState):
         raise RunConflict(f"run {source.created.run_id} is a {source.created.run_kind}, and has no steps to fork from")
     then = fold_agent(journal_until(source, await session.journals.read(source.created.run_id), at))
@@ -178,4 +197,4 @@ async def fork(
         for result in forked.results
         for name in result.body_names
     }
-    await session.journals.create(created, Arrival(queue, urgent=True), forked, bodies=bodies)
+    return await session.journals.create(created, arrival, forked, bodies=bodies)

@@ -86,21 +86,27 @@ class Run(Generic[OutputT]):
         """Go on from the last checkpoint."""
         self._portal.wait(self._run.resume(detach=detach, **limits))
 
-    def steer(self, text: str, *, principal: str = OPERATOR) -> None:
+    def steer(self, text: str, *, key: str | None = None, principal: str = OPERATOR) -> None:
         """Give the model a message at its next step."""
-        self._portal.wait(self._run.steer(text, principal=principal))
+        self._portal.wait(self._run.steer(text, key=key, principal=principal))
 
     def answer(self, text: str, *, principal: str = OPERATOR) -> Approval:
         """Answer the oldest open question of this run or its descendants."""
         return self._portal.wait(self._run.answer(text, principal=principal))
 
-    def fork(self, at: int, *, detach: bool = False, **options: Unpack[ForkOptions]) -> "Run[OutputT]":
+    def fork(
+        self, at: int, *, key: str | None = None, detach: bool = False, **options: Unpack[ForkOptions]
+    ) -> "Run[OutputT]":
         """Start a new run that begins with this one's first `at` iterations."""
-        return Run(self._portal.wait(self._run.fork(at, detach=detach, **options)), self._portal)
+        return Run(self._portal.wait(self._run.fork(at, key=key, detach=detach, **options)), self._portal)
 
     def request(self, iteration: int) -> SentRequest:
         """Return what the model was sent at an iteration, counted from 1."""
         return self._portal.wait(self._run.request(iteration))
+
+    def tool_result(self, call_id: str) -> str:
+        """Return the whole result of a call."""
+        return self._portal.wait(self._run.tool_result(call_id))
 
     def summary(self) -> RunSummary:
         return self._portal.wait(self._run.summary())

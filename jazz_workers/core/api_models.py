@@ -183,6 +183,7 @@ class RunSummary(Report):
     metadata: Metadata = Field(default_factory=dict)
     is_flow: bool = False  # `agent` is then the flow's name
     items: Items | None = None
+    queue: str | None = None
     refusal: str | None = None  # why a queued run has not been taken, if a worker has said
     delivery: Delivery | None
     starts_at: datetime | None  # of a reminder or a wake trigger whose time has yet to come

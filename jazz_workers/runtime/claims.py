@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jazz_workers.config import marked_secrets
 from jazz_workers.core.journal import entries as e
@@ -29,6 +29,9 @@ MIN_REFUSAL_PAUSE_MS = 100
 MAX_REFUSAL_PAUSE_MS = 15_000
 ARCHIVE_RETRY_MS = 15_000
 
+#: Makes the context in which a run that has just been claimed is driven.
+Watch = Callable[[Header], contextlib.AbstractAsyncContextManager[None]]
+
 
 class Claims:
     """The runs that one worker drives, by the token of each claim.
@@ -37,8 +40,9 @@ class Claims:
     and that is not here is never going to be used again, and is safe to release.
     """
 
-    def __init__(self, services: Services, queues: Sequence[str]) -> None:
+    def __init__(self, services: Services, queues: Sequence[str], watch: Watch) -> None:
         self._services = services
+        self._watch = watch
         self._queues = queues
         self._runs = services.runs
         self._leases = Leases(services.db)
@@ -58,7 +62,7 @@ class Claims:
             if reason := await self._why_refuse(header):
                 await self._refuse(header, reason)
             else:
-                await self._claim_and_drive(header.run_id, lease)
+                await self._claim_and_drive(header, lease)
 
     def notify(self, run_id: str | None = None) -> None:
         """Tell the driver of a run, or every driver, to look at its inbox and at whether it should go on."""
@@ -80,16 +84,25 @@ class Claims:
             if token not in self._drivers and await self._leases.release(run_id, lease, token):
                 log.warning("released a run that was held and not driven: run=%s", run_id)
 
-    async def _claim_and_drive(self, run_id: str, lease: str) -> None:
+    async def _claim_and_drive(self, header: Header, lease: str) -> None:
+        run_id = header.run_id
         token = secrets.token_hex(12)
         driver = Driver(self._services, run_id, lease, token)
         self._drivers[token] = (lease, driver)
         try:
             if await self._leases.claim(run_id, lease, token, SUSPECT_AFTER_DEATHS) == "claimed":
-                log.info("claimed: run=%s", run_id)
-                await driver.drive()
-                log.info("let go: run=%s", run_id)
-                await finalize_unowned(self._runs, self._services.journals, run_id)  # It may have children to stop.
+                async with self._watch(header):
+                    await self._drive(driver, token)
+        finally:
+            del self._drivers[token]
+
+    async def _drive(self, driver: Driver, token: str) -> None:
+        run_id = driver.run_id
+        try:
+            log.info("claimed: run=%s", run_id)
+            await driver.drive()
+            log.info("let go: run=%s", run_id)
+            await finalize_unowned(self._runs, self._services.journals, run_id)  # It may have children to stop.
         except Fenced:
             log.warning("lost the claim: run=%s", run_id)
         except ArchiveUnavailable as error:
@@ -97,8 +110,6 @@ class Claims:
         except Exception as error:
             log.exception("the driver failed: run=%s", run_id)
             await self._fail(run_id, token, error)
-        finally:
-            del self._drivers[token]
 
     async def _put_off(self, run_id: str, token: str, reason: str) -> None:
         """Let go of a run whose history is in an archive that is away. It is tried again, for as long as it takes."""

@@ -4,7 +4,7 @@ The client's scope decides what a caller sees. This decides what it may choose, 
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from jazz_workers.client.admin.agents import published_agents
 from jazz_workers.client.admin.callers import own_principal
@@ -14,11 +14,20 @@ from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.names import Id, check_name
 from jazz_workers.client.validation import DefaultWorkspace
-from jazz_workers.core.api_models import Approval
+from jazz_workers.core.api_models import Approval, Report
+from jazz_workers.core.choices import Right
 from jazz_workers.core.journal.entries import OPERATOR
 from jazz_workers.web.allowed_choices import Allowed, Choices
 
 Options = dict[str, Any]
+
+
+class Me(Report):
+    """Who has sent a request, and the rights that it has. The operator has them all, and `operator`."""
+
+    tenant: str | None
+    principal: str
+    can: list[str]
 
 
 class Access:
@@ -31,6 +40,9 @@ class Access:
         self._fleet = fleet
         self._allowed = allowed
         self._tenant = tenant
+
+    def me(self) -> Me:
+        return Me(tenant=self._tenant and str(self._tenant), principal=self.principal, can=[*get_args(Right), OPERATOR])
 
     async def choices(self) -> Choices:
         return self._allowed.choices(await published_agents(self._fleet, detach=True))
@@ -53,15 +65,15 @@ class Access:
     async def start(self, flow: str, input: Mapping[str, Any], options: Options) -> AsyncRun:
         return await self.client.start(await self._offered_flow(flow), input, **self._for_any_run(options))
 
-    async def fork(self, source: AsyncRun, at: int, options: Options) -> AsyncRun:
+    async def fork(self, source: AsyncRun, at: int, options: Options, key: str | None) -> AsyncRun:
         options = options | {"model": self._allowed.model(options.get("model"))}
-        return await source.fork(at, detach=True, **options)
+        return await source.fork(at, key=key, detach=True, **options)
 
     async def resume(self, run: AsyncRun, limits: Options) -> None:
         await run.resume(detach=True, **limits)
 
-    async def steer(self, run: AsyncRun, text: str, principal: str | None) -> None:
-        await run.steer(text, **self.acting_as(principal))
+    async def steer(self, run: AsyncRun, text: str, principal: str | None, key: str | None = None) -> None:
+        await run.steer(text, key=key, **self.acting_as(principal))
 
     async def signal(self, run: AsyncRun, name: str, payload: Any, key: str | None) -> None:
         await run.signal(name, payload, key=key)

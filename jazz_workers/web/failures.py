@@ -46,6 +46,10 @@ class Refusal(Exception):
         self.headers = {**({"WWW-Authenticate": "Bearer"} if status == 401 else {}), **(headers or {})}
 
 
+def status_of(error: errors.JazzError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
+
+
 def route_path(request: Request) -> str:
     """Return a request's path without the prefix at which we are mounted."""
     path: str = request.scope["path"]
@@ -81,8 +85,7 @@ def as_refusal(request: Request, error: Exception) -> Refusal:
                 return Refusal(500, error.code, "the server's settings are wrong; its log has the details")
             return Refusal(503, error.code, "the server cannot use its store just now; try again")
         case errors.JazzError():
-            status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
-            return Refusal(status, error.code, str(error))
+            return Refusal(status_of(error), error.code, str(error))
         case RequestValidationError():
             return Refusal(400, errors.InputError.code, _first_problem(error))
         case HTTPException():

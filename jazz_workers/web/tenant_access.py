@@ -22,7 +22,7 @@ from jazz_workers.core.api_models import Approval
 from jazz_workers.core.journal.entries import OPERATOR, Created, RunLimits
 from jazz_workers.core.run.approval_policy import RISKS
 from jazz_workers.errors import InputError, NotPermitted
-from jazz_workers.web.access import Access, Options
+from jazz_workers.web.access import Access, Me, Options
 from jazz_workers.web.allowed_choices import Allowed
 from jazz_workers.web.caller import Caller
 
@@ -46,6 +46,9 @@ class TenantAccess(Access):
     def __init__(self, fleet: AsyncClient, allowed: Allowed, caller: Caller) -> None:
         super().__init__(fleet, allowed, caller.tenant, caller.principal)
         self._caller = caller
+
+    def me(self) -> Me:
+        return Me(tenant=str(self._caller.tenant), principal=self.principal, can=list(self._caller.can))
 
     def acting_as(self, principal: str | None) -> Options:
         if principal not in (None, self.principal):
@@ -73,18 +76,18 @@ class TenantAccess(Access):
             _check_limits(_limits_in(options, own.limits), own.limits)
         return await super().start(flow, input, options)
 
-    async def fork(self, source: AsyncRun, at: int, options: Options) -> AsyncRun:
+    async def fork(self, source: AsyncRun, at: int, options: Options, key: str | None) -> AsyncRun:
         _check_open(options)
         await self._check_may_go_on(source, options)
-        return await super().fork(source, at, options)
+        return await super().fork(source, at, options, key)
 
     async def resume(self, run: AsyncRun, limits: Options) -> None:
         await self._check_may_go_on(run, limits)
         await super().resume(run, limits)
 
-    async def steer(self, run: AsyncRun, text: str, principal: str | None) -> None:
+    async def steer(self, run: AsyncRun, text: str, principal: str | None, key: str | None = None) -> None:
         await self._like(await terms_of(self._fleet, run.id))
-        await super().steer(run, text, principal)
+        await super().steer(run, text, principal, key)
 
     async def signal(self, run: AsyncRun, name: str, payload: Any, key: str | None) -> None:
         summary = await run.summary()

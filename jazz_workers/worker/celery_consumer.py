@@ -7,6 +7,7 @@ from typing import Any
 from celery.concurrency.thread import TaskPool
 from celery.worker.consumer import Consumer as DefaultConsumer
 
+from jazz_workers.celery import node_name
 from jazz_workers.dispatch import TASK_NAME, Dispatcher
 from jazz_workers.threads import start_thread
 from jazz_workers.worker.consumer import HintListener
@@ -47,7 +48,7 @@ class CeleryConsumer:
 
         self._dispatcher.app.task(name=TASK_NAME, shared=False, lazy=False)(task)
         self._controller = self._dispatcher.app.WorkController(
-            hostname=f"jazz@{self._name}",
+            hostname=node_name(self._name),
             pool_cls=_GuestPool,
             consumer_cls=_EagerConsumer,
             concurrency=self._concurrency,

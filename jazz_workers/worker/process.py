@@ -1,6 +1,7 @@
 """A worker that has a process to itself: it consumes through Celery, obeys signals, and always manages to exit."""
 
 import asyncio
+import contextlib
 import faulthandler
 import gc
 import logging
@@ -18,9 +19,11 @@ from jazz_workers.config.settings import Settings
 from jazz_workers.dispatch import Dispatcher
 from jazz_workers.embedded.server import redis_address
 from jazz_workers.logs import log_to_stderr, plugins_may_configure
+from jazz_workers.store.runs.header import Header
 from jazz_workers.store.workers.leases import Identity
 from jazz_workers.threads import start_thread
 from jazz_workers.worker.celery_consumer import CeleryConsumer
+from jazz_workers.worker.celery_node import CeleryNode
 from jazz_workers.worker.intervals import Intervals
 from jazz_workers.worker.plugins import OnImport, import_plugins
 from jazz_workers.worker.worker import RETIRE_TIMEOUT_S, Worker
@@ -44,11 +47,13 @@ class WorkerProcess(Worker):
         consumed = [*identity.queues, health.queue] if health else identity.queues
         self._dispatcher = Dispatcher(address, settings.namespace, consumed)
         consumer = CeleryConsumer(self._dispatcher, identity.name, consumed, identity.concurrency)
+        self._node = CeleryNode(address, settings.namespace, identity, self._dispatcher)
         super().__init__(settings, address, identity, consumer, self._dispatcher.send, Intervals())
 
     async def run(self, *, warm_up: bool = True) -> str | None:
         """Start up and serve. Returns the fault that made the worker stop by itself, if one did."""
         await self.start_up(warm_up=warm_up)
+        self._node.start()
         gc.freeze()  # Otherwise each full collection walks all that was imported, and stalls every run meanwhile.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)  # A blocked loop would never run a handler of the loop's.
@@ -80,6 +85,9 @@ class WorkerProcess(Worker):
         if self._health:
             self._health.consumed.set()
         await super()._advance(run_id)  # A health probe names no run, so it ends at once.
+
+    def _watch(self, claimed: Header) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._node.watch(self._services.runs, claimed)
 
     def _takes_no_more(self) -> bool:
         return self._slots_taken >= self._identity.concurrency or self._services.draining.is_set()

@@ -21,6 +21,7 @@ from jazz_workers.store.admission.permits import Admission
 from jazz_workers.store.preflight.check import check_server
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database, SendHints
+from jazz_workers.store.runs.header import Header
 from jazz_workers.store.stores import Stores
 from jazz_workers.store.workers.leases import Holdings, Identity
 from jazz_workers.threads import ThreadPerCall
@@ -85,7 +86,7 @@ class Worker:
             tracer=_tracer(settings, identity.name),
             first_retry_pause_ms=intervals.first_retry_pause_ms,
         )
-        self._claims = Claims(self._services, identity.queues)
+        self._claims = Claims(self._services, identity.queues, self._watch)
         self._janitor = Janitor(self._services.stores, settings.file, intervals)
         self._webhooks = WebhookSender(settings, self._services.stores)
         lease_db = Database(address, settings.namespace, send_hints, strict=strict)
@@ -209,6 +210,10 @@ class Worker:
             log.exception("a hint could not be acted on: run=%s", run_id)
         finally:
             self._slots_taken -= 1
+
+    def _watch(self, claimed: Header) -> contextlib.AbstractAsyncContextManager[None]:
+        """Return the context in which a run is driven. A worker that has a process shows it to monitors."""
+        return contextlib.nullcontext()
 
     async def _hand_over_runs(self) -> None:
         log.info("draining: running steps have up to %gs to finish", self._grace_s)

@@ -5,6 +5,7 @@ writes or crashes. After each move the drivers run until they all wait, and the 
 """
 
 import asyncio
+import contextlib
 import itertools
 import json
 from collections import Counter
@@ -145,6 +146,7 @@ class Machine(RuleBasedStateMachine):
                     Toolbox(self.settings, self.db, self.tools()),
                 ),
                 ["default"],
+                lambda _: contextlib.nullcontext(),
             ),
             [],
         )

@@ -64,6 +64,7 @@ class Victim:
             "model": "helper",
             "name": "note",
             "iteration": 1,
+            "call": run.info().tool_calls[0].id,
         }
 
     def state(self):

@@ -28,5 +28,5 @@ def test_schemathesis_finds_no_server_error(fleet, api, is_tenant):
     command = [*SCHEMATHESIS, "run", f"{http.base_url}/openapi.json", *flags]
     done = subprocess.run(command, cwd=fleet.root, capture_output=True, text=True, timeout=220)
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 42\n" in done.stdout, done.stdout[-6000:]
+    assert "Tested: 44\n" in done.stdout, done.stdout[-6000:]
     assert "Traceback" not in fleet.processes["serve"].log

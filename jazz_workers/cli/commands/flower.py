@@ -17,12 +17,12 @@ def flower(
     from jazz_workers.client.admin.server import connect, settings_of
     from jazz_workers.client.async_client import AsyncClient
     from jazz_workers.logs import log_to_stderr
-    from jazz_workers.web import flower
+    from jazz_workers.web.flower.server import serve
 
     async def main() -> None:
         async with AsyncClient(own_worker=False) as client:
             await connect(client)
             log_to_stderr(settings_of(client))
-            await flower.serve(client, host, port)
+            await serve(client, host, port)
 
     asyncio.run(until_told_to_stop(main))

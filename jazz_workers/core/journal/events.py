@@ -88,7 +88,7 @@ def _data(entry: e.Entry) -> dict[str, Any]:
             }
         case e.ToolFinished() | e.ToolFinishedLate():
             ended = {"outcome": entry.outcome, "settled": entry.is_settled, "byHook": entry.by_hook}
-            return {"id": entry.call_id, "name": entry.name, **ended, "result": entry.text}
+            return {"id": entry.call_id, "name": entry.name, **ended, "result": entry.text, "hasMore": entry.has_body}
         case e.ToolPaused():
             return {"id": entry.call_id, "forMs": entry.for_ms}
         case e.InterimAnswer():
@@ -170,7 +170,8 @@ def _data(entry: e.Entry) -> dict[str, Any]:
         case e.Refused():
             return {"worker": entry.worker, "reason": entry.reason}
         case e.Ended():
-            return {"status": entry.status, "answer": entry.answer, "error": entry.error, "errorCode": entry.error_code}
+            said = {"answer": entry.answer, "isTyped": entry.is_json}
+            return {"status": entry.status, **said, "error": entry.error, "errorCode": entry.error_code}
         case _:
             assert_never(entry)
 

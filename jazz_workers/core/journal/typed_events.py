@@ -111,6 +111,7 @@ class ToolFinished(Fields):
     settled: bool
     by_hook: e.ByHook | None
     result: str
+    has_more: bool
 
 
 class ToolFinishedLate(Fields):
@@ -120,6 +121,7 @@ class ToolFinishedLate(Fields):
     settled: bool
     by_hook: e.ByHook | None
     result: str
+    has_more: bool
 
 
 class ToolPaused(Fields):
@@ -319,5 +321,6 @@ class Refused(Fields):
 class Ended(Fields):
     status: e.Ending
     answer: str | None
+    is_typed: bool
     error: str | None
     error_code: str | None

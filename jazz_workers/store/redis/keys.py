@@ -150,6 +150,7 @@ class Key(Enum):
     # Celery's lists. Their contents are only hints.
     urgent_hints = "queue:%s"
     normal_hints = "queue:%s#1"
+    celery = "celery:%s"  # the channels of its remote control and events, and the keys of replies, kept a minute
 
     # A worker. These live until it retires or is buried.
     workers = "workers"  # sorted set: worker → when its lease ends

@@ -5,7 +5,7 @@
 
 local TOTALS = {
   'agent', 'name', 'created_at', 'updated_at', 'iterations', 'recoveries', 'cost_nanousd', 'own_cost_nanousd',
-  'unpriced', 'estimated', 'prompt_tokens', 'completion_tokens', 'cached_tokens',
+  'unpriced', 'estimated', 'prompt_tokens', 'completion_tokens', 'cached_tokens', 'queue',
 }
 
 -- Make a child ready, unless as many of its map are running as may.

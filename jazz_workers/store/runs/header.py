@@ -63,6 +63,11 @@ class Header:
         return "owner" in self.fields
 
     @property
+    def last_worker(self) -> str | None:
+        """The name of the worker that has the run, or that had it last."""
+        return self.fields.get("worker")
+
+    @property
     def conversation(self) -> str | None:
         """The conversation in which the run is a turn."""
         return None if "parent_id" in self.fields else self.fields.get("conversation_id")
@@ -116,6 +121,7 @@ class Header:
             "parent_id",
             "name",
             "conversation_id",
+            "queue",
         )
         return {name: self.fields.get(name) for name in as_stored} | {
             "ok": self.fields["status"] not in ("failed", "cancelled"),

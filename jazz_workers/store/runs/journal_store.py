@@ -261,9 +261,10 @@ class JournalStore(JournalReader):
         send = self._db.script if isinstance(entry, e.Advice) else self._db.durable_script
         return (await send(call))["status"]
 
-    async def steer(self, run_id: str, message: e.Steered) -> bool:
-        """Give a run a user's message. Returns False if the run has ended."""
-        reply = await self._db.durable_script(Steer(run=run_id, id=secrets.token_hex(8), message=_steering(message)))
+    async def steer(self, run_id: str, message: e.Steered, key: str | None = None) -> bool:
+        """Give a run a user's message, once for its principal's key. Returns False if the run has ended."""
+        receipt = _scoped_key(message.principal, key) if key else secrets.token_hex(8)
+        reply = await self._db.durable_script(Steer(run=run_id, id=receipt, message=_steering(message)))
         if reply["status"] == "inbox_full":
             raise InputError(_INBOX_IS_FULL)
         return reply["status"] == "posted"

@@ -25,7 +25,8 @@ if is_suspect(args.run) then
   redis.call('HSET', key('worker', args.worker), 'suspect', args.run)
 end
 
-redis.call('HSET', key('run', args.run), 'owner', args.worker, 'token', args.token)
+local name = redis.call('HGET', key('worker', args.worker), 'name') or args.worker
+redis.call('HSET', key('run', args.run), 'owner', args.worker, 'token', args.token, 'worker', name)
 redis.call('HDEL', key('run', args.run), 'commit', 'refused_since')
 redis.call('HSET', key('held', args.worker), args.run, args.token)
 redis.call('HSET', key('worker', args.worker), 'heard_at', now)

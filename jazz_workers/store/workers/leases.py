@@ -164,11 +164,12 @@ class Leases:
             ),
         )
 
-    async def names(self) -> dict[str, str]:
-        """Return the name of each worker, by the id of its lease."""
+    async def holders(self) -> dict[str, str]:
+        """Return the name of the worker that holds each run, by the run's id."""
         leases = [lease.decode() for lease in await self._db.ask(lambda r: r.zrange(self._db.key(Key.workers), 0, -1))]
-        found = await self._db.hashes([self._db.key(Key.worker, lease) for lease in leases])
-        return {lease: fields["name"] for lease, fields in zip(leases, found, strict=True) if "name" in fields}
+        workers = await self._db.hashes([self._db.key(Key.worker, lease) for lease in leases])
+        held = await self._db.hashes([self._db.key(Key.held, lease) for lease in leases])
+        return {run: worker["name"] for worker, runs in zip(workers, held, strict=True) if worker for run in runs}
 
     def presence_channel(self, worker: str) -> str:
         return self._db.key(Key.presence, worker)

@@ -1,104 +1,96 @@
 // Talking to the HTTP API.
-// The token is kept for this origin and sent as a header. No cookie holds it, so no other site can act with it.
 
-const LOOK_EVERY_MS = 1500;
+import { tab, token } from "./storage.js";
 
-export const token = {
-  get: () => localStorage.getItem("token"),
-  set: (value) => localStorage.setItem("token", value),
-  forget: () => localStorage.removeItem("token"),
-};
+const READ_TIMEOUT_MS = 30_000;
 
-async function request(path, options, headers) {
-  const response = await fetch(`v1/${path}`, { ...options, headers: { Authorization: `Bearer ${token.get()}`, ...headers } });
-  if (response.status === 401) dispatchEvent(new Event("unauthorized"));
-  if (response.ok) return response;
-  const said = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw Object.assign(new Error(said.error), { status: response.status });
-}
+export class ApiError extends Error {
+  /** Without a status, no reply came. */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
 
-export const get = async (path, signal) => (await request(path, { signal })).json();
-
-/** Get one page of a list: its items, and the path of the next page if there is one. `partial` says why items may be missing. */
-export async function page(path, signal) {
-  const response = await request(path, { signal });
-  const next = response.headers.get("Link")?.match(/\/v1\/([^>]*)/)[1];
-  return { items: await response.json(), next, partial: response.headers.get("Jazz-Partial") };
-}
-
-export async function post(path, body = {}, headers = {}) {
-  const options = { method: "POST", body: JSON.stringify(body) };
-  const said = await (await request(path, options, { "Content-Type": "application/json", ...headers })).json();
-  dispatchEvent(new Event("changed"));
-  return said;
-}
-
-/** Wait until the time has passed, or until something is changed from this page. */
-function pause(ms) {
-  const over = new AbortController();
-  return new Promise((resolve) => {
-    setTimeout(resolve, ms);
-    addEventListener("changed", resolve, { signal: over.signal });
-  }).then(() => over.abort());
-}
-
-const problems = new Map();
-
-/** Set or clear the problem of one poll. The banner stays for as long as any poll has one. */
-function report(pollId, problem) {
-  if (problem) problems.set(pollId, problem);
-  else problems.delete(pollId);
-  const banner = document.getElementById("offline");
-  const [first = ""] = problems.values();
-  if (banner.textContent !== first) banner.textContent = first;
-  banner.hidden = !first;
-}
-
-/**
- * Call `look` again and again until the signal aborts, and show a banner while it fails.
- * A `look` that lasts long can clear the banner early, by calling the function that it is given.
- */
-export async function poll(signal, look, everyMs = LOOK_EVERY_MS) {
-  const pollId = Symbol();
-  const allIsWell = () => report(pollId);
-  signal.addEventListener("abort", allIsWell);
-  while (!signal.aborted) {
-    const paused = pause(everyMs);
-    try {
-      await look(allIsWell);
-      allIsWell();
-    } catch (error) {
-      if (signal.aborted || error.status === 401) return;
-      report(pollId, error.status ? error.message : "The server cannot be reached. Trying again.");
-    }
-    await paused;
-    if (document.hidden) await pause(3 * everyMs);
+  /** Whether the server has said no. Otherwise a change that was asked for may have happened all the same. */
+  get isRefusal() {
+    return this.status < 500;
   }
 }
 
-/**
- * Pass each of a run's events to `onEvents` once. The stream is opened again after it breaks, and also after it ends,
- * since the run may be resumed. A hidden tab holds no stream, because a browser allows only six connections to a
- * server, for all its tabs together.
- */
-export function follow(runId, signal, onEvents) {
-  let cursor, reader;
-  document.addEventListener("visibilitychange", () => document.hidden && reader?.cancel().catch(() => {}), { signal });
-  return poll(signal, async (allIsWell) => {
-    const resume = cursor ? { "Last-Event-ID": cursor } : {};
-    const isLive = !document.hidden;
-    const response = await request(`runs/${runId}/events?deltas=true&follow=${isLive}`, { signal }, resume);
-    if (response.status === 204) return;
-    allIsWell();
-    reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    if (isLive && document.hidden) return reader.cancel();
-    let rest = ""; // the beginning of a line whose end has yet to come
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      const lines = (rest + chunk.value).split("\n");
-      rest = lines.pop();
-      const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
-      cursor = events.at(-1)?.cursor ?? cursor;
-      if (events.length) onEvents(events);
-    }
-  });
+/** Who is signed in, as `/v1/me` says. */
+export const me = { tenant: null, principal: null, can: [] };
+export const can = (right) => me.can.includes(right);
+
+export const randomId = (bytes = 16) =>
+  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Parse JSON. An integer that JavaScript would round, such as a 64-bit id, keeps its digits. */
+export function parseJson(text) {
+  const isRounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
+  const keepDigits = (_, value, { source }) => (isRounded(value) ? JSON.rawJSON(source) : value);
+  return JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
+}
+
+export function noReply() {
+  throw new ApiError("No reply came from the server.");
+}
+
+export async function request(path, options) {
+  const sent = token.get();
+  const headers = { Authorization: `Bearer ${sent}`, ...options.headers };
+  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(noReply);
+  if (response.status === 401 && sent === token.get()) dispatchEvent(new Event("unauthorized"));
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new ApiError(typeof error === "string" ? asSentence(error) : `The server answered ${response.status}.`, response.status);
+}
+
+const asSentence = (text) => text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&.");
+const bodyOf = async (response) => parseJson(await response.text().catch(noReply));
+const read = (path, signal) => request(path, { signal: AbortSignal.any([AbortSignal.timeout(READ_TIMEOUT_MS), signal].filter(Boolean)) });
+
+export const get = async (path, signal) => bodyOf(await read(path, signal));
+
+/** Get the first pages of a list. `partial` says why items may be missing from them. */
+export async function getPages(path, pages, signal) {
+  const items = [];
+  let partial = null;
+  for (let left = pages; left && path; left--) {
+    const response = await read(path, signal);
+    items.push(...(await bodyOf(response)));
+    path = response.headers.get("Link")?.match(/\/v1\/([^>]*)/)[1];
+    partial = response.headers.get("Jazz-Partial");
+  }
+  return { items, hasMore: Boolean(path), partial };
+}
+
+/** Write a query string of the parameters that have a value. */
+export const query = (parameters) => String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+
+/** Ask for a change. It has no timeout, since giving up on a request does not stop it from taking effect. */
+async function change(path, options, ifUnsure = "") {
+  try {
+    return await bodyOf(await request(path, options));
+  } catch (error) {
+    if (!error.isRefusal) error.message += ` It is not known whether this took effect.${ifUnsure}`;
+    throw error;
+  } finally {
+    dispatchEvent(new Event("changed"));
+  }
+}
+
+const posting = (body, headers) => ({ method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } });
+
+export const post = (path, body = {}) => change(path, posting(body));
+export const remove = (path) => change(path, { method: "DELETE" });
+
+/** Post something that must not happen twice. Until it is accepted, a request with the same `essence` has the same key. */
+export async function postOnce(path, body, essence = body) {
+  const name = `key of ${path} ${JSON.stringify(essence)}`;
+  const key = tab.get(name) ?? randomId();
+  tab.set(name, key);
+  const ifUnsure = " Sending it again as it is cannot double it. Once changed, it counts as another.";
+  const said = await change(path, posting(body, { "Idempotency-Key": key }), ifUnsure);
+  tab.forget(name);
+  return said;
 }

@@ -28,6 +28,11 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** Set an element's text, without touching it if that is its text already. */
+export function say(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 const drawn = new WeakMap();
 
 /** Show a list. Only an item that has changed is drawn again, so focus, selection and half-typed text stay. */
@@ -58,45 +63,18 @@ export const show = (parent, value, draw) => sync(parent, value ? [value] : [], 
 
 const focusable = (node) => [node, ...node.querySelectorAll("*")].filter((each) => each.matches("a, button, input"));
 
-let toastTimer;
+/** Draw names and values as a list of terms. A pair with no value is left out. */
+export const terms = (pairs) => h("dl", Object.entries(pairs).map(([name, value]) => value ? [h("dt", name), h("dd", value)] : null));
 
-export function toast(text) {
-  const node = fill(document.getElementById("toast"), text);
-  node.hidden = false;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), 6000);
+/** Draw a table. `columns` has, for each heading, the function that makes its cell from a row. */
+export function table(rows, columns) {
+  const line = (row) => h("tr", Object.values(columns).map((cell) => h("td", cell(row))));
+  return h("table", h("thead", h("tr", Object.keys(columns).map((name) => h("th", name)))), h("tbody", rows.map(line)));
 }
 
-/** Make an event handler that cannot be set off twice at once, and that shows its error in a toast. */
-export function action(work) {
-  let busy = false;
-  return async (event) => {
-    event.preventDefault();
-    if (busy) return;
-    busy = true;
-    await work(event).catch((error) => toast(error.message));
-    busy = false;
-  };
-}
-
-export const field = (label, control) => h("label.field", h("span", label), control);
-
-/** Open a modal form. `submit` gets the fields that are filled in, and its error is shown in place. */
-export function ask(title, verb, fields, submit) {
-  const problem = h("p.problem", { role: "alert" });
-  const onsubmit = action(async () => {
-    const given = [...new FormData(form)].filter(([, value]) => value !== "");
-    const typed = given.map(([name, value]) => [name, form.elements[name].type === "number" ? Number(value) : value]);
-    await submit(Object.fromEntries(typed)).then(
-      () => dialog.close(),
-      (error) => fill(problem, error.message),
-    );
-  });
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
-  const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
-  const buttons = h("div.row.end", close, h("button.primary", verb));
-  const form = h("form", { onsubmit, onkeydown }, h("h2", title), fields, problem, buttons);
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
-  document.body.append(dialog);
-  dialog.showModal();
+/** Draw something that opens. Its content is drawn when it is first opened, as a long run has thousands of these. */
+export function disclosure(summary, drawContent) {
+  const node = h("details", summary);
+  node.addEventListener("toggle", () => node.append(h("div.stack.tight", drawContent())), { once: true });
+  return node;
 }

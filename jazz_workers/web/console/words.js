@@ -1,28 +1,19 @@
-// Numbers, times and statuses as people read them.
+// Numbers, statuses and calls as people read them.
 
 import { h } from "./dom.js";
 import { WAIT_LABELS } from "./labels.js"; // The server writes this module from core/labels.py.
 
-const UNITS = { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1 };
-
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const excerpt = (text, length) => (text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text);
+export const facts = (...parts) => parts.filter(Boolean).join(" · ");
 export const waitLabel = (waitingFor) => WAIT_LABELS[waitingFor] ?? "waiting";
 export const isFinished = (run) => !["queued", "running", "waiting"].includes(run.status);
+export const takeovers = (run) => (run.recoveries ? count(run.recoveries, "takeover") : null);
 
-/** Format a duration in the largest unit that fits it, as in "1.5 min". */
-export function duration(ms, digits = 1) {
-  const [unit, size] = Object.entries(UNITS).find(([, each]) => ms >= each) ?? ["ms", 1];
-  return `${Number((ms / size).toFixed(digits))} ${unit}`;
-}
-
-/** Say how far a time is from now, as in "in 5 min" or "2 h ago". */
-export function relative(time) {
-  const ms = Date.parse(time) - Date.now();
-  if (ms > 0) return `in ${duration(ms, 0)}`;
-  return ms > -60_000 ? "just now" : `${duration(-ms, 0)} ago`;
-}
+/** Name a principal, with its tenant if it has one. */
+export const who = (principal, tenant) => (tenant && principal !== `tenant:${tenant}` ? `${principal} of ${tenant}` : principal);
 
 /** Draw a run's status as a coloured pill. */
 export function status(run) {
@@ -33,3 +24,9 @@ export function status(run) {
 /** An approver must see what is there, so characters that hide or reorder text are spelt out. */
 export const visible = (text) =>
   text.replace(/[^\P{C}\n\t]|[\u2028\u2029]/gu, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+
+/** Sum up a call's arguments in one short line. */
+export function argumentsLine(given) {
+  const pairs = Object.entries(given).map(([name, value]) => `${name}: ${excerpt(JSON.stringify(value), 80)}`);
+  return visible(excerpt(pairs.join(", "), 200));
+}

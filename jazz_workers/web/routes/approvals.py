@@ -13,6 +13,15 @@ from jazz_workers.web.routes.paging import Limit, ShortText, link_to_next
 router = APIRouter(tags=["approvals"])
 
 
+class PendingApproval(Approval):
+    """An approval with what its reader needs in order to decide it. The three `root` fields are of the root run."""
+
+    root_agent: str
+    root_title: str
+    root_principal: str
+    may_decide: bool
+
+
 @router.get("/approvals")
 async def list_approvals(
     access: MayRead,
@@ -21,12 +30,23 @@ async def list_approvals(
     run: ShortText = None,
     limit: Limit = 200,
     after: ShortText = None,
-) -> list[Approval]:
+) -> list[PendingApproval]:
     """The pending ones, those that expire first coming first. With `run`, its own and its descendants'."""
     found = await approvals.page(access.client, run=run, after=after, limit=limit)
     if len(found) == limit:
         link_to_next(request, response, after=found[-1].id)
-    return found
+    roots = await approvals.roots_of(access.client, found)
+    return [
+        PendingApproval(
+            **dict(approval),
+            root_agent=root.agent,
+            root_title=root.title,
+            root_principal=root.principal,
+            may_decide=access.may_decide(approval),
+        )
+        for approval in found
+        if (root := roots.get(approval.root_id))  # Otherwise it has just been deleted.
+    ]
 
 
 @router.get("/approvals/{approval_id}")

@@ -1,4 +1,4 @@
-"""What the fleet is and offers: `/v1/fleet`, `/v1/usage`, `/v1/schedules` and `/v1/choices`."""
+"""What the fleet is and offers: `/v1/fleet`, `/v1/usage`, `/v1/schedules`, `/v1/choices` and `/v1/me`."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from jazz_workers.client.admin.schedules import ScheduleInfo, list_schedules
 from jazz_workers.core.api_models import FleetInfo, UsageRow
+from jazz_workers.web.access import Me
 from jazz_workers.web.allowed_choices import Choices
 from jazz_workers.web.rights import MayRead, MayRun, Operator
 
@@ -31,3 +32,9 @@ async def schedules(access: Operator) -> list[ScheduleInfo]:
 async def choices(access: MayRun) -> Choices:
     """What a new run may name."""
     return await access.choices()
+
+
+@router.get("/me")
+async def me(access: MayRead) -> Me:
+    """Who the caller is, and what it can do."""
+    return access.me()

@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Header, Query
+from fastapi import APIRouter, Body, Query
 
 from jazz_workers import trace_context
 from jazz_workers.client.admin.flows import FlowInfo
 from jazz_workers.core.api_models import RunInfo, RunSummary
 from jazz_workers.web import request_bodies
 from jazz_workers.web.rights import MayRun, MayRunAndRead
-from jazz_workers.web.routes.keywords import with_key
+from jazz_workers.web.routes.keywords import OptionalHeader, with_key
 
-OptionalHeader = Annotated[str | None, Header()]
 Payload = Annotated[Any, Body(description="Any JSON.")]
 
 

@@ -1,8 +1,14 @@
 """Turning the parts of a request into keywords for the client."""
 
+from typing import Annotated
+
+from fastapi import Header
+
 from jazz_workers.errors import InputError
 from jazz_workers.web.access import Access, Options
 from jazz_workers.web.request_bodies import Acting
+
+OptionalHeader = Annotated[str | None, Header()]
 
 
 def keywords_of(access: Access, body: Acting | None) -> Options:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
 from jazz_workers import trace_context
@@ -18,7 +18,7 @@ from jazz_workers.core.text import excerpt
 from jazz_workers.errors import JazzError, WaitTimeout
 from jazz_workers.web import request_bodies
 from jazz_workers.web.rights import MayRead, MayRun, MayRunAndRead, Operator
-from jazz_workers.web.routes.keywords import keywords_of, with_key
+from jazz_workers.web.routes.keywords import OptionalHeader, keywords_of, with_key
 from jazz_workers.web.routes.paging import Limit, ShortText, When, link_to_next
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 async def submit(
     access: MayRun,
     body: request_bodies.NewRun,
-    idempotency_key: Annotated[str | None, Header()] = None,
-    traceparent: Annotated[str | None, Header()] = None,
+    idempotency_key: OptionalHeader = None,
+    traceparent: OptionalHeader = None,
 ) -> RunInfo:
     """Store a run and return at once. The same `Idempotency-Key` gives the same run."""
     with trace_context.within(None if trace_context.current() else traceparent):
@@ -108,7 +108,7 @@ async def events(
     after: ShortText = None,
     follow: bool = True,
     deltas: bool = False,
-    last_event_id: Annotated[str | None, Header()] = None,
+    last_event_id: OptionalHeader = None,
 ) -> Response:
     """Server-sent events until the run has finished. Each has its cursor as its id, and its type in its data."""
     run = await access.client.get(run_id)
@@ -141,6 +141,12 @@ async def sent_request(access: Operator, run_id: str, iteration: int) -> SentReq
     return await (await access.client.get(run_id)).request(iteration)
 
 
+@router.get("/{run_id}/tool-result")
+async def tool_result(access: MayRead, run_id: str, call: Annotated[str, Query(max_length=1000)]) -> str:
+    """The whole result of the call that has this id."""
+    return await (await access.client.get(run_id)).tool_result(call)
+
+
 @router.post("/{run_id}/cancel")
 async def cancel(access: MayRunAndRead, run_id: str, body: request_bodies.Cancelling | None = None) -> RunInfo:
     run = await access.client.get(run_id)
@@ -156,9 +162,12 @@ async def resume(access: MayRunAndRead, run_id: str, body: request_bodies.Limits
 
 
 @router.post("/{run_id}/steer")
-async def steer(access: MayRunAndRead, run_id: str, body: request_bodies.Saying) -> RunInfo:
+async def steer(
+    access: MayRunAndRead, run_id: str, body: request_bodies.Saying, idempotency_key: OptionalHeader = None
+) -> RunInfo:
+    """Messages with the same `Idempotency-Key` count as one."""
     run = await access.client.get(run_id)
-    await access.steer(run, body.text, body.principal)
+    await access.steer(run, body.text, body.principal, idempotency_key)
     return await run.info()
 
 
@@ -170,8 +179,11 @@ async def answer(access: MayRun, run_id: str, body: request_bodies.Saying) -> Ap
 
 
 @router.post("/{run_id}/fork", status_code=201)
-async def fork(access: MayRunAndRead, run_id: str, body: request_bodies.Forking) -> RunInfo:
-    run = await access.fork(await access.client.get(run_id), body.at, body.options("at"))
+async def fork(
+    access: MayRunAndRead, run_id: str, body: request_bodies.Forking, idempotency_key: OptionalHeader = None
+) -> RunInfo:
+    """The same `Idempotency-Key` gives the same fork."""
+    run = await access.fork(await access.client.get(run_id), body.at, body.options("at"), idempotency_key)
     return await run.info()
 
 

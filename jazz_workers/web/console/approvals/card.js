@@ -1,0 +1,231 @@
+// The card of one approval or question. It keeps its size and all its controls for as long as it is shown, whatever
+// becomes of the approval, so that neither the mouse nor the focus ever comes to rest on another card's button.
+
+import { can, get, post } from "../api.js";
+import { fill, h } from "../dom.js";
+import { clearSent, toast, withDraft } from "../forms.js";
+import { sleep } from "../polling.js";
+import { moment, msUntil, relative } from "../times.js";
+import { argumentsLine, capitalized, excerpt, facts, visible, who } from "../words.js";
+import { correct } from "./correction.js";
+
+/** A card that has just appeared or moved takes no press for this long, since that was aimed at something else. */
+const STEADY_MS = 700;
+const RETRY_MS = 1000;
+const MAX_STYLED_LINES = 20_000;
+const DECISIONS = {
+  approve: { doing: "Approving", done: "approved", noun: "approval" },
+  deny: { doing: "Denying", done: "denied", noun: "denial" },
+  answer: { doing: "Answering", done: "answered", noun: "answer" },
+};
+
+export class Card {
+  #approval;
+  #outcome = h("p.outcome", { role: "status" });
+  #text;
+  #isSteady = false;
+  #steadyTimer;
+  #onClosed;
+  /** One of open, pending (a decision from here is on its way) and closed. */
+  #state = "open";
+
+  constructor(approval, onClosed) {
+    this.#approval = approval;
+    this.#onClosed = onClosed;
+    const { rootId, rootAgent, rootTitle, rootPrincipal, runId, askedBy, isQuestion, tenant } = approval;
+    const wish = isQuestion ? "asks" : ["wants to call ", h("code", approval.tool)];
+    const origin = facts(`${runId === rootId ? "Agent" : "Under the agent"} ${rootAgent}`, `asked by ${who(rootPrincipal, tenant)}`);
+    this.node = h(
+      "article.card.approval",
+      { tabindex: -1, "aria-label": this.#subject },
+      h("div.row.spread", h("h2", visible(askedBy), " ", wish), !isQuestion && h(`span.pill.${approval.risk}`, approval.risk)),
+      h("p.small", h("a", { href: `#/runs/${runId}` }, visible(rootTitle)), h("br"), h("span.dim", visible(origin))),
+      isQuestion ? this.#drawQuestion() : this.#drawCall(),
+    );
+    this.#show("open", "Expires ", h("span", { "aria-live": "off" }, relative(approval.expiresAt)));
+  }
+
+  get isClosed() {
+    return this.#state === "closed";
+  }
+
+  get hasUnsentText() {
+    return Boolean(this.#text?.value);
+  }
+
+  /** Take no press for a moment. */
+  hold() {
+    const setSteady = (isSteady) => {
+      this.#isSteady = isSteady;
+      this.#markButtons();
+    };
+    setSteady(false);
+    clearTimeout(this.#steadyTimer);
+    this.#steadyTimer = setTimeout(() => setSteady(true), STEADY_MS);
+  }
+
+  /** Find out what has become of an approval that the server no longer lists. */
+  async check(signal) {
+    if (this.#state !== "open") return;
+    const now = await this.#read(signal);
+    if (this.#state === "open" && now.status !== "pending") this.#close(now.status, outcomeOf(now));
+  }
+
+  get #subject() {
+    const { isQuestion, preview, tool } = this.#approval;
+    return isQuestion ? `“${visible(excerpt(preview, 80))}”` : `${tool}(${excerpt(argumentsLine(this.#approval.arguments), 100)})`;
+  }
+
+  get #mayDecide() {
+    return this.#approval.mayDecide && can(this.#approval.isQuestion ? "run" : "approve");
+  }
+
+  #drawCall() {
+    const { whyAsked, grants, widerGrants, parameters } = this.#approval;
+    const shown = [whyAsked ? h("p.why", `Asked because ${visible(whyAsked)}.`) : null, preview(this.#approval)];
+    if (!this.#mayDecide) return [shown, this.#drawRefusal()];
+    const approve = (body) => this.#decide("approve", body);
+    const deny = () => this.#decide("deny", { reason: this.#text.value.trim() || null });
+    const buttons = [
+      this.#button("button.primary", "Approve", () => approve({}), "approve"),
+      grants.length > 0 && this.#button("button", "Always", () => approve({ always: true })),
+      widerGrants.length > 0 && this.#button("button", "Always, wider", () => approve({ wider: true })),
+      parameters && this.#button("button", "Correct…", () => correct(this.#approval, (given) => approve({ arguments: given }))),
+      this.#button("button.danger", "Deny", deny, "deny"),
+    ];
+    return [
+      shown,
+      h("div.row", buttons, this.#field("Reason, if you deny it", deny)),
+      this.#outcome,
+      grants.length > 0 && h("p.dim.small", `Always grants ${visible(grants.join(", "))} for this conversation.`),
+      widerGrants.length > 0 && h("p.dim.small", `Wider also grants ${visible(widerGrants.join(", "))}, with any arguments.`),
+    ];
+  }
+
+  #drawQuestion() {
+    const question = h("p.text", visible(this.#approval.preview));
+    if (!this.#mayDecide) return [question, this.#drawRefusal()];
+    const answer = (text) => this.#decide("answer", { text });
+    const send = () => (this.#text.value.trim() ? answer(this.#text.value) : this.#text.focus());
+    const choices = this.#approval.choices.map((choice) => this.#button("button", visible(choice), () => answer(choice)));
+    return [question, h("div.row", choices, this.#field("Your answer", send), this.#button("button.primary", "Answer", send)), this.#outcome];
+  }
+
+  #drawRefusal() {
+    const { mayDecide, approvers, isQuestion } = this.#approval;
+    const others = approvers.filter((name) => name !== "operator");
+    const whose = !mayDecide && others.length ? ` It is for ${visible(others.join(", "))}.` : "";
+    return [h("p.dim", `You cannot ${isQuestion ? "answer" : "decide"} this.${whose}`), this.#outcome];
+  }
+
+  #button(spec, label, act, name) {
+    return h(spec, { type: "button", name, onclick: () => this.#press(act) }, label);
+  }
+
+  #field(label, onEnter) {
+    const onkeydown = (event) => event.key === "Enter" && !event.isComposing && this.#press(onEnter);
+    this.#text = withDraft(this.#approval.id, h("input.grow", { placeholder: label, "aria-label": label, autocomplete: "off", onkeydown }));
+    return this.#text;
+  }
+
+  async #press(act) {
+    if (this.#state !== "open" || !this.#isSteady) return;
+    try {
+      await act();
+    } catch (error) {
+      toast(error.message);
+    }
+  }
+
+  /** Send a decision. No other can be sent from this card until it is known what became of this one. */
+  async #decide(how, body) {
+    const { doing, done, noun } = DECISIONS[how];
+    const what = `${this.#subject}, for “${visible(this.#approval.rootTitle)}”`;
+    if (this.#state !== "open") throw new Error(`Not ${done}. ${this.#outcome.textContent}`);
+    this.#show("pending", `${doing} ${this.#subject}…`);
+    try {
+      await post(`approvals/${this.#approval.id}/${how}`, body);
+    } catch (error) {
+      if (!error.isRefusal) this.#show("pending", `No reply came. Finding out whether your ${noun} has arrived…`);
+      const now = await this.#readPatiently();
+      if (now.status === "pending") {
+        const problem = error.isRefusal ? error.message : `Your ${noun} has not arrived. Send it again.`;
+        this.#show("open", h("span.problem", problem));
+        throw new Error(`Not ${done}: ${what}. ${problem}`);
+      }
+      const isOtherwise = error.isRefusal || now.status !== done;
+      this.#close(now.status, `${isOtherwise ? `Your ${noun} came too late. ` : ""}${outcomeOf(now)}`);
+      if (isOtherwise) throw new Error(`Your ${noun} came too late for ${what}. ${outcomeOf(now)}`);
+      return;
+    }
+    const sent = body.text ?? body.reason;
+    if (sent === this.#text.value || sent === this.#text.value.trim()) clearSent(this.#text, this.#text.value);
+    this.#close(done, `You ${done} ${this.#subject}${mannerOf(body)}.`);
+    toast(`${capitalized(done)} ${what}${mannerOf(body)}.`);
+  }
+
+  /** Read the approval as it is now. One whose time is up has expired, even before a worker has marked it so. */
+  async #read(signal) {
+    try {
+      const now = await get(`approvals/${this.#approval.id}`, signal);
+      return now.status === "pending" && msUntil(now.expiresAt) <= 0 ? { ...now, status: "expired" } : now;
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      return { status: "deleted" };
+    }
+  }
+
+  async #readPatiently() {
+    for (;;) {
+      try {
+        return await this.#read();
+      } catch (error) {
+        if (error.status === 401) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  #close(status, outcome) {
+    this.node.dataset.outcome = status;
+    this.#show("closed", outcome);
+    this.#outcome.title = outcome;
+    this.#onClosed();
+  }
+
+  #show(state, ...outcome) {
+    this.#state = this.node.dataset.state = state;
+    fill(this.#outcome, outcome);
+    this.#markButtons();
+  }
+
+  /** A button that is really disabled would drop the focus, and Tab would pass over it to the next card's. */
+  #markButtons() {
+    for (const button of this.node.querySelectorAll("button")) button.ariaDisabled = String(this.#state !== "open" || !this.#isSteady);
+  }
+}
+
+function mannerOf(decision) {
+  if (decision.arguments) return `, corrected to (${argumentsLine(decision.arguments)})`;
+  return decision.always || decision.wider ? ", for always" : "";
+}
+
+function outcomeOf({ status, decidedBy, decidedAt, expiresAt, reason, correctedArguments }) {
+  if (status === "deleted") return "Its run has been deleted.";
+  if (status === "expired") return `Expired at ${moment(expiresAt)}, which counts as a denial.`;
+  if (status === "withdrawn") return `Withdrawn, because ${decidedBy === "fleet" ? "its run stopped" : `${decidedBy} sent a message`}.`;
+  const manner = correctedArguments ? ", with corrected arguments" : "";
+  return visible(`${capitalized(status)} by ${decidedBy} at ${moment(decidedAt)}${manner}${reason ? `: ${reason}` : "."}`);
+}
+
+/** Draw the whole preview, with no scrolling of its own, so that the buttons come only after all of it. */
+function preview({ tool, preview }) {
+  const kinds = ["write_file", "edit_file"].includes(tool) ? { "+": ".added", "-": ".removed", "@": ".dim" } : {};
+  const lines = visible(preview).replace(/\n$/, "").split("\n");
+  const line = (text, place) => {
+    const isDiffHeader = place < 2 && /^(---|\+\+\+) /.test(text);
+    const style = isDiffHeader ? ".dim" : (kinds[text[0]] ?? "");
+    return h(`span${style}`, `${text}\n`);
+  };
+  return h("pre.preview", lines.length > MAX_STYLED_LINES ? lines.join("\n") : lines.map(line));
+}

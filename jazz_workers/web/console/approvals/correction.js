@@ -1,0 +1,54 @@
+// The form in which an approver corrects a call's arguments. It is made from the tool's schema.
+
+import { parseJson } from "../api.js";
+import { h } from "../dom.js";
+import { ask, field } from "../forms.js";
+import { asJson } from "../values.js";
+import { visible } from "../words.js";
+
+/** Open the form. `approve` gets all the arguments, and one that was not touched is exactly the model's. */
+export function correct(approval, approve) {
+  const { properties = {}, required = [] } = approval.parameters;
+  const given = new Map(Object.entries(approval.arguments));
+  const names = [...new Set([...Object.keys(properties), ...given.keys()])];
+  const editors = names.map((name) => editor(name, resolved(properties[name], approval.parameters), given.get(name), required.includes(name)));
+  const hint = h("p.dim", "The call runs once, with these arguments in place of the model's.");
+  ask(`Correct the call of ${approval.tool}`, "Approve as corrected", [hint, editors.map(({ node }) => node)], () =>
+    approve(Object.fromEntries(editors.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined))),
+  );
+}
+
+/** Return the schema that says what a value is, where a tool's has a reference or an optional value. */
+function resolved(schema, whole) {
+  const kinds = schema?.anyOf?.filter((each) => each.type !== "null");
+  const own = kinds?.length === 1 ? { ...kinds[0], ...schema } : { ...schema };
+  return { ...whole.$defs?.[own.$ref?.split("/").at(-1)], ...own };
+}
+
+function editor(name, schema, value, isRequired) {
+  const { control, parse } = controlFor(schema, value);
+  const untouched = control.value;
+  const read = () => {
+    if (control.value === untouched) return value;
+    if (control.value === "" && !(isRequired && schema.type === "string")) return undefined;
+    try {
+      return parse(control.value);
+    } catch {
+      throw new Error(`${name} should be ${["integer", "number"].includes(schema.type) ? "a number, such as 12.5" : "JSON"}.`);
+    }
+  };
+  const label = [h("code", visible(name)), isRequired ? "" : " (optional)", schema.description && ` ${schema.description}`];
+  return { name, read, node: field(label, control) };
+}
+
+function controlFor(schema, value) {
+  const choices = schema.type === "boolean" ? [true, false] : schema.enum;
+  if (choices) {
+    const option = (choice) => h("option", { value: JSON.stringify(choice), selected: choice === value }, String(choice));
+    return { control: h("select", h("option", { value: "" }, "Left out"), choices.map(option)), parse: parseJson };
+  }
+  if (schema.type === "string") return { control: textArea(String(value ?? "")), parse: String };
+  return { control: textArea(value === undefined ? "" : asJson(value)), parse: parseJson };
+}
+
+const textArea = (text) => h("textarea.code", { rows: Math.min(text.split("\n").length, 12), spellcheck: "false" }, text);

@@ -1,0 +1,1 @@
+"""Flower, with the figures of the store."""

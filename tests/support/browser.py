@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-NEEDS_A_BROWSER = [pytest.mark.processes, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")]
+NEEDS_A_BROWSER = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")]
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 

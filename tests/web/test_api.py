@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from jazz_workers import Client, Run
-from jazz_workers.testing import call
+from jazz_workers.testing import Reply, call
 
 from support.processes import refusal_of, serving
 from support.scripts import then_report, use
@@ -216,3 +216,35 @@ def test_runs_and_conversations_are_found_read_and_deleted(fleet, api):
     assert http.post("/v1/erase", json={}).status_code == 400
     assert http.post("/v1/erase", json={"principal": "ada"}).json()["runs"] == 1
     assert http.delete(f"/v1/runs/{ids[2]}").json()["runs"] == 1 and http.get("/v1/runs").json() == []
+
+
+@pytest.mark.slow
+def test_a_steer_and_a_fork_count_once_for_their_key(fleet, model, api):
+    model.script = then_report(call("peek", label="held", hold=True))
+    http, run, other = api(), fleet.submit(), fleet.submit()
+    for principal in ("operator", "operator", "ops:bea"):
+        http.post(
+            f"/v1/runs/{run.id}/steer", json={"text": "hi", "principal": principal}, headers={"Idempotency-Key": "k"}
+        )
+    fleet.start_workers()
+    fleet.release("held")
+    assert run.result(60).ok and other.result(60).ok
+    run.steer("hi", key="k")  # It had arrived, so this is no conflict.
+    assert [event.data["principal"] for event in run.events() if event.type == "steered"] == ["operator", "ops:bea"]
+
+    forked = http.post(f"/v1/runs/{run.id}/fork", json={"at": 1}, headers={"Idempotency-Key": "k"}).json()["runId"]
+    assert run.fork(1, key="k").id == forked
+    assert len({forked, other.fork(1, key="k").id, run.fork(1).id, fleet.submit(key="k").id}) == 4
+
+
+@pytest.mark.slow
+def test_a_calls_whole_result_can_be_read(fleet, model, api):
+    model.script = [Reply(calls=[call("say", text="0123456789", times=times) for times in (9000, 1)]), "Done."]
+    fleet.start_workers()
+    run = fleet.submit()
+    long, short = [each.id for each in run.result(60).tool_calls]
+    has_more = {event.data["id"]: event.data["hasMore"] for event in run.events() if event.type == "tool_finished"}
+    assert has_more == {long: True, short: False} and run.tool_result(short) == "0123456789"
+    http = api()
+    assert http.get(f"/v1/runs/{run.id}/tool-result", params={"call": long}).json() == "0123456789" * 9000
+    assert failure(http.get(f"/v1/runs/{run.id}/tool-result?call=none")) == (400, "bad_input")

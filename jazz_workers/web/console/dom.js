@@ -66,12 +66,6 @@ const focusable = (node) => [node, ...node.querySelectorAll("*")].filter((each) 
 /** Draw names and values as a list of terms. A pair with no value is left out. */
 export const terms = (pairs) => h("dl", Object.entries(pairs).map(([name, value]) => value ? [h("dt", name), h("dd", value)] : null));
 
-/** Draw a table. `columns` has, for each heading, the function that makes its cell from a row. */
-export function table(rows, columns) {
-  const line = (row) => h("tr", Object.values(columns).map((cell) => h("td", cell(row))));
-  return h("table", h("thead", h("tr", Object.keys(columns).map((name) => h("th", name)))), h("tbody", rows.map(line)));
-}
-
 /** Draw something that opens. Its content is drawn when it is first opened, as a long run has thousands of these. */
 export function disclosure(summary, drawContent) {
   const node = h("details", summary);

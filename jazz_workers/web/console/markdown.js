@@ -16,7 +16,7 @@ function nodesOf(tokens) {
       continue;
     }
     const node = nodeOf(token);
-    open.at(-1).append(node);
+    open.at(-1).append(token.tag === "table" ? h("div.table", { tabindex: 0 }, node) : node);
     if (token.nesting > 0) open.push(node);
   }
   return open[0];

@@ -1,9 +1,7 @@
-import re
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from jazz_workers.testing import call, wait_until
+from jazz_workers.testing import call
 
 from support.browser import CHROMIUM
 from support.processes import serving
@@ -17,17 +15,17 @@ def browsers(fleet):
         plugins=["support.probes", "support.shop", "support.refund_desk"], models={"main": {"context_window": 16_000}}
     )
     url, complaints = serving(fleet, "serve"), []
-    link = wait_until(lambda: re.search(r"console: (\S+)\n", fleet.processes["serve"].log), "the link")[1]
+    operators_token = (fleet.home / "workers/api-token").read_text().strip()
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
 
-        def open_console(path="runs", token=None, **options):
+        def open_console(path="runs", token=operators_token, **options):
             page = browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options).new_page()
             page.set_default_timeout(30_000)
             page.on("pageerror", lambda error: complaints.append(error))
             page.on("console", lambda said: "Failed to load resource" in said.text or complaints.append(said.text))
             page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
-            page.goto(f"{url}/#token={token}" if token else link)
+            page.goto(f"{url}/#token={token}")
             expect(page.get_by_role("heading", name="Runs")).to_be_visible()
             assert "token" not in page.url
             page.goto(f"{url}/#/{path}")

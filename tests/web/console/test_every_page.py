@@ -75,7 +75,7 @@ def play(fleet, model):
         "flow": (f"runs/{flow.id}", ".children .problem"),
         "conversations": ("conversations", "a.item"),
         "conversation": ("conversations/order-17", ".answer table"),
-        "grants": ("grants", "td"),
+        "grants": ("grants", ".grant"),
         "fleet": ("fleet", "td"),
         "approvals": ("approvals", ".approval"),
     }
@@ -97,6 +97,7 @@ def look_at(page, name):
 
 
 @pytest.mark.parametrize("size", SIZES)
+@pytest.mark.processes
 def test_every_page_fits_and_axe_finds_nothing_serious(fleet, model, browsers, size):
     pages = play(fleet, model)
     page = browsers(viewport=SIZES[size], reduced_motion="reduce")

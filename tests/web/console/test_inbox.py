@@ -178,7 +178,7 @@ def test_a_grant_can_be_seen_and_revoked(fleet, page, ask_to_charge):
     press(card(page, "first"), "Always")
     [grant] = wait_until(fleet.client.grants, "the grant")
     page.get_by_role("link", name="Grants").click()
-    expect(page.get_by_role("row").last).to_contain_text(grant.key)
+    expect(page.get_by_role("listitem")).to_contain_text(grant.key)
     press(page, "Revoke")
     press(page, "Revoke it")
     expect(page.get_by_text("Nothing has been granted.")).to_be_visible()

@@ -15,6 +15,7 @@ pytestmark = NEEDS_A_BROWSER
 
 
 @pytest.mark.parametrize("part", ["redis", "serve"])
+@pytest.mark.processes
 def test_a_hang_is_said_in_sight_and_a_press_stays_pending_through_it(fleet, page, ask_to_charge, part):
     approvals = ask_to_charge("first", "second", "third", "fourth")
     go(page, "approvals")
@@ -35,6 +36,7 @@ def test_a_hang_is_said_in_sight_and_a_press_stays_pending_through_it(fleet, pag
     assert [each.id for each in fleet.client.approvals()] == [each.id for each in approvals[:3]]
 
 
+@pytest.mark.processes
 def test_an_inbox_that_cannot_be_read_does_not_look_empty(fleet, page, ask_to_charge):
     ask_to_charge("first")
     fleet.redis.kill()

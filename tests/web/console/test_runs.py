@@ -20,6 +20,7 @@ def dollars_in(locator):
     return [float(found) for text in locator.all_inner_texts() for found in re.findall(r"\$([\d.]+)", text)]
 
 
+@pytest.mark.processes
 def test_start_a_run_see_a_takeover_and_approve_a_diff(fleet, model, page):
     (fleet.workspace / "refunds.py").write_text(
         "def refund(order):\n    amount = order.total\n    return pay(order, amount)\n"
@@ -164,6 +165,7 @@ def test_reasoning_and_text_stream_and_a_reload_shows_them_so_far(fleet, model, 
     expect(page.locator(".answer")).to_have_text("Half of an answer, and only much later % the rest")
 
 
+@pytest.mark.processes
 def test_a_lost_attempt_has_its_price_and_a_parent_shows_its_childs_takeover(fleet, model, page):
     replies = iter([Reply("never sent", delay=600), "Found it."])
     model.script = lambda r: next(replies) if r.prompt == "part" else then_report(spawn("part", name="Reader"))(r)
@@ -178,9 +180,9 @@ def test_a_lost_attempt_has_its_price_and_a_parent_shows_its_childs_takeover(fle
     first.kill()
     fleet.start_workers("second")
 
-    expect(page.locator(".controls")).to_contain_text("succeeded")
+    expect(page.locator(".state")).to_contain_text("succeeded")
     expect(page.locator(".model .meta")).to_contain_text([re.compile(r"~\$0\.\d+"), "$0."])
-    assert sum(dollars_in(page.locator(".meta"))) == pytest.approx(*dollars_in(page.locator(".controls")), abs=2e-4)
+    assert sum(dollars_in(page.locator(".meta"))) == pytest.approx(*dollars_in(page.locator(".state")), abs=2e-4)
     page.get_by_role("link", name="← Its parent").click()
     expect(page.locator(".children")).to_contain_text(re.compile("Reader.*1 takeover.*succeeded"))
 
@@ -200,7 +202,7 @@ def test_a_long_run_is_followed_and_resume_names_its_limit(fleet, model, page):
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("30 iterations.*needs a higher limit"))
     page.keyboard.type("40\n")
     expect(page.locator(".model.open")).to_be_attached()
-    expect(page.locator(".controls")).to_contain_text("running")
+    expect(page.locator(".state")).to_contain_text("running")
     expect(page.get_by_text("operator asked general")).to_be_in_viewport()
     press(page, "↓ Follow the latest")
     expect(page.locator(".model.open")).to_be_in_viewport()
@@ -211,7 +213,9 @@ def test_a_step_shows_what_the_model_was_sent_and_a_call_its_whole_result(fleet,
     fleet.start_workers()
     go(page, f"runs/{fleet.submit('the task').id}")
     press(page, "Request of step 2")
-    expect(page.get_by_role("dialog").locator("summary")).to_contain_text(["read_file", "system", "the task", "say(", "0123"])
+    expect(page.get_by_role("dialog").locator("summary")).to_contain_text(
+        ["read_file", "system", "the task", "say(", "0123"]
+    )
     press(page, "Close")
     page.locator(".tool summary").click()
     press(page, "Show the whole result")

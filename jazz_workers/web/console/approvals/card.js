@@ -96,9 +96,9 @@ export class Card {
     return [
       shown,
       h("div.row", buttons, this.#field("Reason, if you deny it", deny)),
-      this.#outcome,
       grants.length > 0 && h("p.dim.small", `Always grants ${visible(grants.join(", "))} for this conversation.`),
       widerGrants.length > 0 && h("p.dim.small", `Wider also grants ${visible(widerGrants.join(", "))}, with any arguments.`),
+      this.#outcome,
     ];
   }
 

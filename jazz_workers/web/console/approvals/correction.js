@@ -6,6 +6,9 @@ import { ask, field } from "../forms.js";
 import { asJson } from "../values.js";
 import { visible } from "../words.js";
 
+const ONE_LINE_CHARS = 50;
+const MAX_ROWS = 12;
+
 /** Open the form. `approve` gets all the arguments, and one that was not touched is exactly the model's. */
 export function correct(approval, approve) {
   const { properties = {}, required = [] } = approval.parameters;
@@ -42,13 +45,18 @@ function editor(name, schema, value, isRequired) {
 }
 
 function controlFor(schema, value) {
+  const leftOut = schema.default === undefined ? "Left out" : `Left out, which means ${JSON.stringify(schema.default)}`;
   const choices = schema.type === "boolean" ? [true, false] : schema.enum;
   if (choices) {
     const option = (choice) => h("option", { value: JSON.stringify(choice), selected: choice === value }, String(choice));
-    return { control: h("select", h("option", { value: "" }, "Left out"), choices.map(option)), parse: parseJson };
+    return { control: h("select", h("option", { value: "" }, leftOut), choices.map(option)), parse: parseJson };
   }
-  if (schema.type === "string") return { control: textArea(String(value ?? "")), parse: String };
-  return { control: textArea(value === undefined ? "" : asJson(value)), parse: parseJson };
+  const isText = schema.type === "string";
+  const text = isText ? String(value ?? "") : (asJson(value) ?? "");
+  const attributes = { placeholder: leftOut, spellcheck: "false", autocomplete: "off" };
+  const isOneLine = ["string", "integer", "number"].includes(schema.type) && text.length <= ONE_LINE_CHARS && !/[\r\n]/.test(text);
+  const control = isOneLine
+    ? h("input.code", { ...attributes, value: text })
+    : h("textarea.code", { ...attributes, rows: Math.min(text.split("\n").length + 1, MAX_ROWS) }, text);
+  return { control, parse: isText ? String : parseJson };
 }
-
-const textArea = (text) => h("textarea.code", { rows: Math.min(text.split("\n").length, 12), spellcheck: "false" }, text);

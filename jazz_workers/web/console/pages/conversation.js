@@ -27,7 +27,7 @@ export function conversationPage(signal, id) {
   };
   const earlier = button("button.earlier", "Show earlier turns", showEarlier, { hidden: true });
   const approvals = new ApprovalList();
-  const controls = h("div.row.controls");
+  const controls = h("div.controls");
   const notice = h("div");
   const summary = h("div");
   const reply = replyForm(signal, id);

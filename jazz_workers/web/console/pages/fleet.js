@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { spendPlot } from "../charts.js";
-import { h, sync, table } from "../dom.js";
+import { h, sync } from "../dom.js";
 import { dollars } from "../money.js";
 import { poll } from "../polling.js";
 import { moment, relative } from "../times.js";
@@ -77,4 +77,10 @@ function card([name, rows]) {
   if (!(name in TABLES)) return h("section.card", h("h2", name), spendPlot(rows, DAYS));
   const [ifEmpty, columns] = TABLES[name];
   return h("section.card", h("h2", name), rows.length ? table(rows, columns) : h("p.dim", ifEmpty));
+}
+
+function table(rows, columns) {
+  const line = (row) => h("tr", Object.values(columns).map((cell) => h("td", cell(row))));
+  const head = h("thead", h("tr", Object.keys(columns).map((name) => h("th", name))));
+  return h("div.table", { tabindex: 0 }, h("table", head, h("tbody", rows.map(line))));
 }

@@ -1,7 +1,7 @@
 // What "always" has granted, and taking it back.
 
 import { can, get, query, remove } from "../api.js";
-import { h, show, table } from "../dom.js";
+import { h, say, sync } from "../dom.js";
 import { ask, button, toast } from "../forms.js";
 import { poll } from "../polling.js";
 import { visible, who } from "../words.js";
@@ -11,26 +11,28 @@ const LOOK_EVERY_MS = 5000;
 const RUN_ID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
 
 export function grantsPage(signal) {
-  const content = h("div", h("p.empty", "Loading…"));
-  const drawn = h("div");
-  const columns = {
-    Grant: (grant) => h("code", visible(grant.key)),
-    For: (grant) => who(grant.principal, grant.tenant),
-    In: ({ scope }) => h("a", { href: RUN_ID.test(scope) ? `#/runs/${scope}` : conversationAddress(scope) }, scope),
-    "Granted by": (grant) => grant.grantedBy,
-    ...(can("approve") && { Action: (grant) => button("button.danger", "Revoke", () => revoke(grant)) }),
-  };
-  const draw = (grants) => (grants.length ? h("div.card", table(grants, columns)) : h("p.empty", "Nothing has been granted."));
+  const list = h("ul.card.list", { hidden: true });
+  const note = h("p.empty", "Loading…");
   const look = async () => {
-    show(drawn, await get("grants", signal), draw);
-    if (!drawn.isConnected) content.replaceChildren(drawn);
+    const grants = await get("grants", signal);
+    sync(list, grants, JSON.stringify, row);
+    list.hidden = !grants.length;
+    say(note, grants.length ? "" : "Nothing has been granted.");
   };
   poll(signal, look, LOOK_EVERY_MS);
   return [
     h("div.row.spread", h("h1", "Grants"), h("a", { href: "#/approvals" }, "Approvals")),
     h("p.dim", "A call that one of these covers runs without asking."),
-    content,
+    list,
+    note,
   ];
+}
+
+function row(grant) {
+  const { scope, key, principal, tenant, grantedBy } = grant;
+  const where = h("a", { href: RUN_ID.test(scope) ? `#/runs/${scope}` : conversationAddress(scope) }, scope);
+  const said = h("div.grow", h("code", visible(key)), h("p.dim.small", `For ${who(principal, tenant)} in `, where, `, granted by ${grantedBy}`));
+  return h("li.row.grant", said, can("approve") && button("button.danger", "Revoke", () => revoke(grant)));
 }
 
 function revoke({ scope, key }) {

@@ -49,8 +49,8 @@ class RunView {
   #timeline;
   #descendants = [];
   #source = h("span");
-  #state = h("div.row");
-  #controls = h("div.row");
+  #state = h("div.state");
+  #controls = h("div.controls");
   #notice = h("div");
   #facts = h("div");
   #plot = h("div");
@@ -64,10 +64,11 @@ class RunView {
     this.#run = run;
     this.#timeline = new Timeline(run);
     this.#steering = can("run") && !run.isFlow ? steering(run.runId) : null;
+    const title = run.isFlow ? `${run.agent} ${run.title}` : run.title;
     const back = h("a", { href: run.parentId ? `#/runs/${run.parentId}` : addressOfList("runs") }, run.parentId ? "← Its parent" : "← Runs");
     this.node = h(
       "div.workspace",
-      h("div.head", h("p.crumbs", back, this.#source), h("h1", { title: run.title }, run.isFlow ? `${run.agent} ${run.title}` : run.title), h("div.row.controls", this.#state, this.#controls)),
+      h("div.head", h("p.crumbs", back, this.#source), h("h1", { title }, title), this.#state, this.#controls),
       h("aside.stack", this.#approvals.node, h("div.stack.about", this.#facts, this.#family.node, this.#plot)),
       followingPane("Steps", this.#timeline.node, this.#notice, this.#steering),
     );

@@ -71,7 +71,7 @@ export const NOTES = {
   cancel_requested: (e) => ({ kind: "person", line: `${e.principal} asked it to stop` }),
   resumed: (e) => ({ kind: "person", line: `Resumed by ${e.principal}` }),
   tool_finished_late: (e) => ({ kind: "tool", line: `${e.name} finished after all: ${e.outcome}`, more: e.result }),
-  forked: (e) => ({ kind: "wait", line: `Began with the first ${count(e.iteration, "step")} of another run` }),
+  forked: (e) => ({ kind: "wait", line: [`Began with the first ${count(e.iteration, "step")} of `, h("a", { href: `#/runs/${e.sourceId}` }, "another run")] }),
   prepared: (e) => e.notices.length > 0 && { kind: "wait", line: e.notices.join("; ") },
   verdict,
   approval_decided: decision,

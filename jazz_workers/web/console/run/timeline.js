@@ -75,13 +75,16 @@ export class Timeline {
 
   on_claimed(event) {
     if (this.#wasLost) this.#row(event, { kind: "takeover", line: `${event.worker} took over from the checkpoint` });
-    this.#wait?.end(event);
-    this.#wait = null;
+    this.#endWait(event);
     this.#wasLost = false;
   }
 
   on_parked(event) {
-    this.#wait = this.#row(event, { kind: "wait.open", line: capitalized(waitLabel(event.waitingFor)) });
+    const line = capitalized(waitLabel(event.waitingFor));
+    // A run that is woken and has nothing to do yet goes on with the same wait.
+    const goesOn = this.#wait?.line === line && this.#wait.node === this.node.lastChild;
+    if (!goesOn) this.#wait = Object.assign(this.#row(event, { kind: "wait", line }), { line });
+    this.#wait.node.classList.add("open");
   }
 
   on_model_started(event) {
@@ -179,12 +182,15 @@ export class Timeline {
   }
 
   on_ended(event) {
-    this.#wait?.end(event);
-    this.#wait = null;
+    this.#endWait(event);
     this.#signals.clear();
     for (const node of this.node.querySelectorAll(":scope > .open")) node.classList.remove("open");
     const row = this.#row(event, event.error ? { kind: "bad", line: `Stopped: ${event.error}` } : { kind: "good", line: "Succeeded" });
     if (event.answer && !event.error && !this.#lastReply?.becomeAnswer(event)) row.node.append(answerOf(event));
+  }
+
+  #endWait(event) {
+    if (this.#wait?.node.matches(".open")) this.#wait.end(event);
   }
 
   #adopt(row, children) {

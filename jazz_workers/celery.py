@@ -24,6 +24,7 @@ KEEP_REPLIES_MS = 60_000
 #: The routing keys of all the events that a worker sends.
 _EVENT_KEYS = (
     "worker.heartbeat",
+    "worker.offline",
     *(f"task.{kind}" for kind in ("received", "started", "retried", "succeeded", "failed", "revoked")),
 )
 _ADD_AND_EXPIRE = "redis.call('SADD', KEYS[1], ARGV[1]) redis.call('PEXPIRE', KEYS[1], ARGV[2])"

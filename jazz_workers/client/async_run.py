@@ -165,8 +165,7 @@ class AsyncRun(Generic[OutputT]):
         check_key(key)
         message = check_text(self._session.settings, "message", text)
         steered = Steered(text=message, principal=self._scope.actor(principal))
-        if (await self._session.runs.header(self.id)).is_flow:
-            raise RunConflict(f"run {self.id} is a flow, which has no model to read a message: send it a signal")
+        await run_control.check_steerable(self._session, self.id)
         if not await self._session.journals.steer(self.id, steered, key):
             raise RunConflict(f"run {self.id} has finished, and did not get the message")
 

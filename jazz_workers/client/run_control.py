@@ -115,6 +115,16 @@ def oldest_question(run_id: str, pending: Sequence[Approval]) -> Approval:
     return questions[0]
 
 
+async def check_steerable(session: Session, run_id: str) -> None:
+    header = await session.runs.header(run_id)
+    if header.is_newer:
+        return
+    async for _, _, created in session.journals.records(run_id, 0, 1):
+        if isinstance(created, e.Created) and (kind := created.run_kind):
+            cure = "send it a signal" if kind == "flow" else "cancel it, and make another"
+            raise RunConflict(f"run {run_id} is a {kind}, which has no model to read a message: {cure}")
+
+
 async def cancel(session: Session, run_id: str, principal: str, *, force: bool) -> None:
     """Cancel a run. Doing so twice is harmless, but a run that has ended in another way is a conflict."""
     force = force and (await session.runs.header(run_id)).is_flow

@@ -7,6 +7,7 @@ monitor does can hold up a run.
 
 import contextlib
 import logging
+import math
 import os
 import resource
 import sys
@@ -34,10 +35,11 @@ HEARTBEAT_EVERY_S = 2
 SEND_EVERY_S = 0.2
 IDLE_WAIT_S = 5
 RECONNECT_AFTER_S = 1
+LAST_EVENTS_TIMEOUT_S = 1
 MAX_UNSENT_EVENTS = 10_000
 #: Celery's other settings would show the password of Redis.
 _SHOWN_SETTINGS = ("task_acks_late", "task_default_queue", "task_ignore_result", "worker_prefetch_multiplier")
-_REFUSAL = "a Jazz worker takes no such command: cancel a run with `jazz-workers runs cancel`, stop a worker by SIGTERM"
+_CURE = "A run is cancelled with `jazz-workers runs cancel`, and a worker is stopped with SIGTERM."
 
 Fields = dict[str, Any]
 
@@ -59,6 +61,16 @@ class CeleryNode:
 
     def start(self) -> None:
         start_thread("celery-node", self._serve_forever)
+
+    def sign_off(self) -> None:
+        """Block for a moment while the last events go out, if a monitor is listening."""
+        if self._next_heartbeat_at is None:
+            return
+        self._next_heartbeat_at = math.inf
+        self._unsent.append(("worker-offline", self._heartbeat()))
+        give_up_at = time.monotonic() + LAST_EVENTS_TIMEOUT_S
+        while self._unsent and time.monotonic() < give_up_at:
+            time.sleep(SEND_EVERY_S / 4)
 
     @contextlib.asynccontextmanager
     async def watch(self, runs: Runs, claimed: Header) -> AsyncIterator[None]:
@@ -110,7 +122,8 @@ class CeleryNode:
                 self._next_heartbeat_at = time.monotonic() + HEARTBEAT_EVERY_S
                 events.publish("worker-heartbeat", self._heartbeat(), producer)
             while self._unsent:
-                events.publish(*self._unsent.popleft(), producer)
+                events.publish(*self._unsent[0], producer)
+                self._unsent.popleft()
 
     def _commands(self) -> dict[str, Callable[[], object]]:
         return {
@@ -170,8 +183,9 @@ class _Commands:
 
     def __getitem__(self, name: str) -> Callable[..., object]:
         if name not in self._known:
-            log.warning("refused Celery's command %.40r: %s", name, _REFUSAL)
-            return lambda *_, **__: {"error": _REFUSAL}
+            refusal = f"A Jazz worker knows only the commands {', '.join(self._known)}. {_CURE}"
+            log.warning("refused Celery's command %.40r. %s", name, refusal)
+            return lambda *_, **__: {"error": refusal}
         return lambda *_, **__: self._known[name]()
 
 

@@ -57,9 +57,11 @@ class WorkerProcess(Worker):
         gc.freeze()  # Otherwise each full collection walks all that was imported, and stalls every run meanwhile.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)  # A blocked loop would never run a handler of the loop's.
-        if not self._health:
-            return await self.serve()
-        async with self._health.serving(self._dispatcher, self._services.db, self._takes_no_more):
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, self._node.sign_off)
+            if self._health:
+                health = self._health.serving(self._dispatcher, self._services.db, self._takes_no_more)
+                await stack.enter_async_context(health)
             return await self.serve()
 
     def drain(self, grace_s: float | None = None) -> None:

@@ -145,6 +145,7 @@ def test_all_that_the_client_can_do(fleet, model, api):
     assert http.put("/v1/timezone", json={"timezone": "asia/tokyo"}).json() == {"timezone": "Asia/Tokyo"}
     reminder = http.post("/v1/reminders", json={"request": "2h tea", "deliver": "line:a"}).json()
     assert http.get("/v1/reminders?deliver=line:a").json() == [reminder] and reminder["at"].endswith("+09:00")
+    assert failure(http.post(f"/v1/runs/{reminder['runId']}/steer", json={"text": "at 3"})) == (409, "run_conflict")
     assert http.post(f"/v1/runs/{reminder['runId']}/cancel").json()["status"] == "cancelled"
 
     spec = json.dumps(http.get("/openapi.json").json())

@@ -98,7 +98,12 @@ def test_its_counts_match_the_fleet_and_the_list_through_a_kill(fleet, model):
 
         fleet.release("held")
         wait_until(lambda: agrees(succeeded=2, **others), "the counts at the end")
+        assert held.id not in http.get(f"/worker/{heir}").text
         assert all(http.get(f"/task/{run.run_id}").status_code == 200 for run in fleet.client.runs())
+        fleet.redis.kill()
+        wait_until(lambda: "cannot read the fleet's Redis" in http.get("/workers?json=1").text, "Flower to say so")
+        fleet.start_redis()
+        wait_until(lambda: http.get("/api/tasks").is_success, "Flower to recover")
     assert "Traceback" not in fleet.processes["flower"].log
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 
@@ -113,6 +114,8 @@ def test_events_come_only_once_asked_for_and_hold_no_prompt(fleet, model, stock)
             assert {(event["uuid"], event["hostname"]) for event in told} == {(run.id, "jazz@w")}
             fleet.submit("fail")
             assert events_until("task-failed")[-1]["exception"] == "model_rejected"
+            fleet.workers["w"].signal(signal.SIGTERM)
+            events_until("worker-offline")
     assert "confidential" not in str(events)
 
 

@@ -48,10 +48,16 @@ async def latest_run_ids(client: AsyncClient, count: int) -> list[str]:
 
 
 async def snapshots(client: AsyncClient, run_ids: Collection[str]) -> list[RunSnapshot]:
-    """Read these runs and all that workers hold, oldest first. One that has been deleted is left out."""
+    """Read those of these runs that are in Redis, and all that workers hold, oldest first."""
     session = await session_of(client)
     holders = await session.leases.holders()
-    return [RunSnapshot(header, holders) for header in await session.runs.headers(sorted({*run_ids, *holders}))]
+    return [RunSnapshot(header, holders) for header in await session.runs.in_redis(sorted({*run_ids, *holders}))]
+
+
+async def archived_snapshots(client: AsyncClient, run_ids: Collection[str]) -> list[RunSnapshot]:
+    """Read runs that Redis does not have. One that has been deleted is left out."""
+    session = await session_of(client)
+    return [RunSnapshot(header, {}) for header in await session.runs.headers(sorted(run_ids))]
 
 
 async def read_gauges(client: AsyncClient, fleet: FleetInfo) -> Gauges:

@@ -21,6 +21,9 @@ export class ApiError extends Error {
 export const me = { tenant: null, principal: null, can: [] };
 export const can = (right) => me.can.includes(right);
 
+/** Whether this token sees a principal's runs. An approver may be shown a call and not its run. */
+export const seesRunsOf = (principal) => !me.tenant || [principal, `tenant:${me.tenant}`].includes(me.principal);
+
 export const randomId = (bytes = 16) =>
   Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 

@@ -90,6 +90,7 @@ function signIn() {
 
 function setMe(identity, withToken) {
   Object.assign(me, identity);
+  if (withToken) tab.belongsTo(who(me.principal, me.tenant));
   signedInWith = withToken;
   document.getElementById("fleet").hidden = !can("operator");
   say(document.getElementById("me"), me.tenant ? who(me.principal, me.tenant) : "");

@@ -78,7 +78,10 @@ export function openDialog(title, content, spec = "dialog") {
 
 export const closeButton = () => h("button", { type: "button", onclick: (event) => event.target.closest("dialog").close() }, "Close");
 
-/** Open a modal form. `submit` gets the named fields that are filled in, and its error is shown in place. */
+/**
+ * Open a modal form. `submit` gets the named fields that are filled in, and its error is shown in place. In a field of
+ * many lines, Ctrl+Enter does what Enter does in the others.
+ */
 export function ask(title, verb, fields, submit) {
   const problem = h("p.problem", { role: "alert" });
   const valueOf = ([name, value]) => [name, { number: Number(value), checkbox: true }[form.elements[name].type] ?? value];
@@ -88,7 +91,7 @@ export function ask(title, verb, fields, submit) {
     dialog.close();
   };
   const onsubmit = action(send, (message) => (dialog.open ? fill(problem, message) : toast(`${title}: ${message}`)));
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  const onkeydown = ({ key, ctrlKey, metaKey, target }) => key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea") && form.requestSubmit();
   const buttons = h("div.row.end", closeButton(), h("button.primary", verb));
   const form = h("form.stack", { onsubmit, onkeydown }, h("h2", title), fields, problem, buttons);
   const dialog = openDialog(title, form);

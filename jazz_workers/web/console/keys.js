@@ -2,6 +2,7 @@
 
 import { can } from "./api.js";
 import { h } from "./dom.js";
+import { toast } from "./forms.js";
 import { newRun } from "./run/dialogs.js";
 
 /** After a field has gone from under someone's typing, keys mean nothing until they have paused for this long. */
@@ -10,7 +11,6 @@ const FIELDS = "input:not([type=radio], [type=checkbox]), textarea, select";
 
 const main = document.querySelector("main");
 const go = (to) => () => (location.hash = `#/${to}`);
-const pressOnCard = (name) => () => document.activeElement.closest(".approval")?.querySelector(`[name=${name}]`)?.click();
 
 /** For each key: what it does, how, and the right that it needs. */
 const KEYS = {
@@ -22,8 +22,8 @@ const KEYS = {
   "/": ["Search, or write a message", () => main.querySelector("input[type=search], textarea[name=text]")?.focus()],
   j: ["Next in the list", () => move(1)],
   k: ["Previous in the list", () => move(-1)],
-  "Ctrl+Enter": ["Approve the selected call", pressOnCard("approve"), "approve"],
-  "Ctrl+Backspace": ["Deny the selected call", pressOnCard("deny"), "approve"],
+  "Ctrl+Enter": ["Approve the selected call", () => pressOnCard("approve"), "approve"],
+  "Ctrl+Backspace": ["Deny the selected call", () => pressOnCard("deny"), "approve"],
   u: ["Show new approvals, and clear away closed ones", () => main.querySelector("button[name=tidy]")?.click()],
   "?": ["This list", () => document.getElementById("help").click()],
 };
@@ -49,6 +49,16 @@ export function onKey(event) {
     event.preventDefault();
     if (!(isChord && event.repeat)) entry[1]();
   }
+}
+
+/** Press a button of the selected card, if that button is in sight. Otherwise the key may be meant for another card. */
+function pressOnCard(name) {
+  const button = document.activeElement.matches(".approval") && document.activeElement.querySelector(`[name=${name}]`);
+  if (!button) return;
+  const { x, y, width, height } = button.getBoundingClientRect();
+  if (document.elementFromPoint(x + width / 2, y + height / 2) === button) return button.click();
+  button.scrollIntoView({ block: "center" });
+  toast("Nothing was decided, since the selected card's buttons were out of sight. Here they are.");
 }
 
 /** Move the focus to the next or the previous item of the page's list. */

@@ -2,8 +2,9 @@
 
 import { h } from "./dom.js";
 import MarkdownIt from "./vendor/markdown-it.js";
+import { excerpt } from "./words.js";
 
-const parser = new MarkdownIt({ breaks: true, linkify: true });
+const parser = new MarkdownIt({ breaks: true, linkify: true }).disable("reference"); // That rule would swallow a footnote.
 parser.linkify.set({ fuzzyLink: false }); // Otherwise a file such as refunds.py would be taken for a site.
 
 export const markdown = (text) => h("div.markdown", nodesOf(parser.parse(text, {})));
@@ -18,6 +19,7 @@ function nodesOf(tokens) {
     const node = nodeOf(token);
     open.at(-1).append(token.tag === "table" ? h("div.table", { tabindex: 0 }, node) : node);
     if (token.nesting > 0) open.push(node);
+    else if (token.type === "image") close(node);
   }
   return open[0];
 }
@@ -34,7 +36,7 @@ function nodeOf(token) {
     case "link_open":
       return link(token.attrGet("href"));
     case "image": // Loading it would tell its host whatever the model has put into its address.
-      return link(token.attrGet("src"), `Image: ${token.content || token.attrGet("src").slice(0, 80)}`);
+      return link(token.attrGet("src"), `Image: ${token.content}`);
     case "heading_open":
       return h(token.tag === "h1" || token.tag === "h2" ? "h3" : "h4");
     case "ordered_list_open":
@@ -50,11 +52,12 @@ function nodeOf(token) {
 /** Only a whole address on the web or of a mailbox is a link. Anything else stays text. */
 function link(href, text) {
   const isSafe = /^(https?:\/\/|mailto:)/i.test(href) && URL.canParse(href);
-  return isSafe ? h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, text) : h("span", text);
+  return isSafe ? h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, text) : h("span", { title: href }, text);
 }
 
-/** Say where a link leads, unless its text begins with just that. */
+/** Say where a link leads, unless its text says just that. Of an address that is no link, show all. */
 function close(node) {
-  if (!node.host || URL.parse(node.textContent)?.host === node.host) return;
-  node.after(h("span.dim", ` (${node.host})`));
+  const destination = node.host || excerpt(node.title, 80);
+  const isSaid = node.host ? URL.parse(node.textContent)?.host === node.host : node.title.endsWith(node.textContent);
+  if (destination && !isSaid) node.after(h("span.dim", ` (${destination})`));
 }

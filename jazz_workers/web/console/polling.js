@@ -7,7 +7,7 @@ import { moment, setServerTime } from "./times.js";
 const LOOK_EVERY_MS = 1500;
 /** A look that is slow, as at a list of thousands, is followed by a pause this many times as long. */
 const PAUSE_FACTOR = 4;
-const MAX_PAUSE_MS = 20_000;
+const MAX_PAUSE_MS = 10_000;
 const HIDDEN_PAUSE_MS = 4500;
 // Together these bound how long an outage can go unsaid.
 const PING_EVERY_MS = 750;
@@ -18,6 +18,8 @@ const problems = new Map();
 let lastContact = Date.now();
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export const pauseAfter = (began) => Math.min(PAUSE_FACTOR * (performance.now() - began), MAX_PAUSE_MS);
 
 /** Have every poll look again at once. */
 export const refresh = () => dispatchEvent(new Event("changed"));
@@ -47,7 +49,7 @@ export async function poll(signal, look, everyMs = LOOK_EVERY_MS) {
     try {
       const hasWaited = await look(allIsWell);
       allIsWell();
-      if (!hasWaited) pauseMs = Math.min(Math.max(everyMs, PAUSE_FACTOR * (performance.now() - began)), MAX_PAUSE_MS);
+      if (!hasWaited) pauseMs = Math.max(everyMs, pauseAfter(began));
     } catch (error) {
       if (!(error instanceof ApiError)) reportError(error);
       if (!signal.aborted) report(pollId, error instanceof ApiError ? error.message : "The console has met a fault: reload it.");

@@ -23,6 +23,11 @@ export const tab = {
     thisPage.delete(name);
     sessionStorage.removeItem(name);
   },
+  /** Forget all that someone else has left here. */
+  belongsTo(person) {
+    if (tab.get("person") !== person) tab.forgetAll();
+    tab.set("person", person);
+  },
   forgetAll() {
     thisPage.clear();
     sessionStorage.clear();

@@ -30,3 +30,17 @@ export function argumentsLine(given) {
   const pairs = Object.entries(given).map(([name, value]) => `${name}: ${excerpt(JSON.stringify(value), 80)}`);
   return visible(excerpt(pairs.join(", "), 200));
 }
+
+/** Say what grants allow. Their keys are made in core/run/approval_policy.py and by the tools. */
+export function grantsInWords(keys) {
+  const inWords = (key) => {
+    const [, kind, subject] = key.match(/^([^:]*):?(.*)$/s);
+    if (kind === "command_prefix") return `any command that begins with “${subject}”`;
+    if (kind === "execute_command") return `the command “${subject}”${/^[\w.-]+( [\w-]+)?$/.test(subject) ? ", which may cover any arguments" : ""}`;
+    return subject ? `${kind} for ${subject}` : `any call of ${kind}`;
+  };
+  return visible(keys.map(inWords).join(" and "));
+}
+
+/** A flow's own title is only its input. */
+export const titleOf = (run) => (run.isFlow ? `${run.agent} ${run.title}` : run.title);

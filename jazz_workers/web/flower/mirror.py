@@ -1,13 +1,18 @@
 """Keeping Flower's state equal to the store. Each look costs the same, however many runs are parked or have ended."""
 
+import asyncio
+import contextlib
+import time
 from itertools import islice
 
 from jazz_workers.client.admin import monitoring
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.finding import MAX_LIST_LIMIT
 from jazz_workers.core.api_models import UNFINISHED
-from jazz_workers.web.flower.state import MAX_RUNS, FleetState
+from jazz_workers.errors import ArchiveUnavailable
+from jazz_workers.web.flower.state import CURRENT_FOR_S, MAX_RUNS, FleetState
 
+ARCHIVE_TIMEOUT_S = 1
 MAX_NEW_PER_LOOK = 1000
 #: Each look reads every run that has a worker, and takes this many of the others in turn. One that has succeeded can
 #: only be deleted.
@@ -20,6 +25,11 @@ class Mirror:
         self._state = state
         self._versions: dict[str, object] = {}  # of the runs that Flower has, when it was last told of them
         self._turns: dict[str, dict[str, None]] = {status: {} for status in READ_PER_LOOK}  # each an ordered set
+        self._looked_at = time.monotonic()
+
+    @property
+    def is_current(self) -> bool:
+        return time.monotonic() - self._looked_at < CURRENT_FOR_S
 
     async def begin(self) -> None:
         """Look for the first time, also at the unfinished runs that are not among the newest."""
@@ -35,6 +45,7 @@ class Mirror:
         latest = await monitoring.latest_run_ids(self._client, MAX_NEW_PER_LOOK)
         in_turn = (islice(self._turns[status], count) for status, count in READ_PER_LOOK.items())
         await self._read(set(latest).difference(self._versions).union(*in_turn))
+        self._looked_at = time.monotonic()
 
     async def queues(self, names: object) -> list[dict[str, object]]:
         """Answer Flower's page of the broker, where the hints in Celery's lists would be no count of runs."""
@@ -45,8 +56,11 @@ class Mirror:
 
     async def _read(self, run_ids: set[str]) -> None:
         runs = await monitoring.snapshots(self._client, run_ids)
-        for run_id in run_ids.difference(run.run_id for run in runs):
-            self._forget(run_id)
+        with contextlib.suppress(ArchiveUnavailable, TimeoutError):  # Those that it has then stay as they were.
+            async with asyncio.timeout(ARCHIVE_TIMEOUT_S):
+                runs += await monitoring.archived_snapshots(self._client, run_ids.difference(_ids(runs)))
+            for deleted in run_ids.difference(_ids(runs)):
+                self._forget(deleted)
         for run in runs:
             self._leave_turns(run.run_id)
             self._turns[run.status][run.run_id] = None
@@ -69,3 +83,7 @@ class Mirror:
     def _leave_turns(self, run_id: str) -> None:
         for turns in self._turns.values():
             turns.pop(run_id, None)
+
+
+def _ids(runs: list[monitoring.RunSnapshot]) -> set[str]:
+    return {run.run_id for run in runs}

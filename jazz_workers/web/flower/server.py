@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from flower import command, urls
 from flower.app import Flower
 from flower.events import Events
+from flower.inspector import Inspector
 from flower.options import options
 from flower.views import BaseHandler
 from kombu.exceptions import OperationalError
@@ -33,9 +34,10 @@ async def serve(client: AsyncClient, host: str | None, port: int | None) -> NoRe
     events = _Heartbeats(celery, IOLoop.current(), max_tasks_in_memory=1)
     app = _Flower(options=options, capp=celery, events=events, io_loop=IOLoop.current(), **urls.settings)
     app.broker_uri = f"Redis at {await server.connect(client)}"
+    app.inspector = _FreshInspector(app.io_loop, celery, options.inspect_timeout / 1000)
     app.blocking_runner = _Commands(client)
     events.state = FleetState(app.workers, app.update_workers)
-    mirror = Mirror(client, events.state)
+    app.mirror = mirror = Mirror(client, events.state)
     BaseHandler.get_broker = lambda _: mirror
     await mirror.begin()
     try:
@@ -72,6 +74,8 @@ def _configure(host: str | None, port: int | None) -> None:
 
 
 class _Flower(Flower):  # type: ignore[misc]
+    mirror: Mirror
+
     def find_handler(self, request: Any, **more: Any) -> Any:
         """Refuse other sites. With no password, Flower would let any site that the operator visits read and revoke."""
         has_password = options.basic_auth or options.auth
@@ -80,7 +84,23 @@ class _Flower(Flower):  # type: ignore[misc]
         is_other_origin = origin and origin.partition("//")[2] != request.host
         if not has_password and (is_other_host or is_other_origin):
             return self.get_handler_delegate(request, web.ErrorHandler, {"status_code": 403})
+        if not self.mirror.is_current:
+            return self.get_handler_delegate(request, _RedisIsAway)
         return super().find_handler(request, **more)
+
+
+class _RedisIsAway(web.RequestHandler):
+    def prepare(self) -> None:
+        self.set_status(503)
+        self.finish("Flower cannot read the fleet's Redis, and shows nothing rather than old figures.")
+
+
+class _FreshInspector(Inspector):  # type: ignore[misc]
+    def inspect(self, workername: str | None = None) -> Any:
+        """Forget a worker's last answers, so that its page waits for new ones. Flower would show the old."""
+        if workername not in self._inspect_tasks:
+            self.workers.pop(workername, None)
+        return super().inspect(workername)
 
 
 class _Heartbeats(Events):  # type: ignore[misc]

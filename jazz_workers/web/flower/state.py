@@ -17,8 +17,8 @@ from jazz_workers.core.api_models import WorkerInfo
 from jazz_workers.core.labels import cost_of, count, status_of
 
 MAX_RUNS = 20_000
-#: Flower takes a worker for offline after twice this long without a look, as when Redis is away.
-LOOK_WITHIN_S = 2.5
+#: How long after a look at the store its figures are still shown.
+CURRENT_FOR_S = 10
 #: Celery has no state for a task that waits with no worker.
 _STATES = {
     "queued": "RECEIVED",
@@ -48,9 +48,9 @@ class FleetState(EventsState):  # type: ignore[misc]
                 self._tell("worker-heartbeat", name, active=0, loadavg=None)
                 self._tell("worker-offline", name)
         for name, worker in live.items():
-            if name not in self.workers or self.workers[name].pid != worker.pid or name not in self._inspected:
+            if name not in self.workers or self.workers[name].pid != worker.pid or not self.workers[name].heartbeats:
                 self._inspect(name)
-            self._tell("worker-heartbeat", name, freq=LOOK_WITHIN_S, active=worker.running, pid=worker.pid)
+            self._tell("worker-heartbeat", name, freq=CURRENT_FOR_S, active=worker.running, pid=worker.pid)
 
     def show_heartbeat(self, event: dict[str, Any]) -> None:
         """Take from a worker's own heartbeat what the store does not know."""

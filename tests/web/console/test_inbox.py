@@ -1,12 +1,14 @@
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
 
+from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import call, wait_until
 
 from support.browser import MARKUP, NEEDS_A_BROWSER, card, go, press, timeline
-from support.scripts import then_report
+from support.scripts import then_report, use
 
 pytestmark = NEEDS_A_BROWSER
 
@@ -77,18 +79,54 @@ def test_a_card_takes_no_press_at_the_moment_it_appears(fleet, page, ask_to_char
     assert statuses(fleet, approvals) == ["pending"]
 
 
-def test_a_card_counts_down_and_expires_in_its_place_even_with_no_worker(fleet, browsers, model):
-    page = browsers("approvals")
-    fleet.configure(approvals={"expire_after": "9s"})
-    model.script = then_report(call("charge", label="card"))
-    [worker] = fleet.start_workers()
-    run = fleet.submit(approval_policy="read-only", on_approval="wait")
-    fleet.await_parked(run, "approval")
-    worker.kill()
-    outcome = page.locator(".approval .outcome")
-    expect(outcome).to_contain_text(re.compile("Expires in [1-4] s"))
+def test_a_card_counts_down_and_expires_in_its_place_even_with_no_worker(fleet, page, ask_to_charge):
+    def expire_in(seconds):
+        at_ms = int((time.time() + seconds) * 1000)
+        fleet.store[Key.approval, approval.id].hset("expires_at", at_ms)
+        fleet.store[Key.approvals].zadd({approval.id: at_ms})
+
+    [approval] = ask_to_charge("first")
+    next(iter(fleet.workers.values())).kill()
+    expire_in(59)
+    go(page, "approvals")
+    outcome = card(page, "first").locator(".outcome")
+    expect(outcome).to_have_text(re.compile(r"Expires in \d+ s"))
+    expect(outcome).not_to_have_text(outcome.inner_text())
+    expire_in(-1)
     expect(outcome).to_contain_text("which counts as a denial")
     expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+
+
+def test_the_key_that_approves_does_nothing_else_and_nothing_out_of_sight(fleet, page, ask_to_charge):
+    approvals = ask_to_charge("first", "second", "third", "fourth", "fifth")
+    go(page, "approvals")
+    first = card(page, "first")
+    for control in (first.get_by_label("Reason"), first.get_by_role("button", name="Deny")):
+        control.press("Control+Enter")
+    page.keyboard.press("?")
+    page.keyboard.press("Control+Enter")
+    page.keyboard.press("Escape")
+    first.focus()
+    page.evaluate("scrollTo(0, 10000)")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#toast")).to_contain_text("Nothing was decided")
+    expect(first.get_by_role("button", name="Approve")).to_be_in_viewport()
+    assert set(statuses(fleet, approvals)) == {"pending"}
+
+
+def test_on_a_phone_a_runs_approval_does_not_move_the_field_that_is_in_use(fleet, model, browsers):
+    model.script = [use(call("peek", label="held", hold=True)), use(call("charge", label="card"))]
+    fleet.start_workers()
+    run = fleet.submit(approval_policy="read-only", on_approval="wait")
+    page = browsers(f"runs/{run.id}", viewport={"width": 375, "height": 740})
+    field = page.get_by_label("Message to the run")
+    field.fill("wait")
+    place = field.bounding_box()
+    fleet.release("held")
+    card(page, "card")
+    assert field.bounding_box() == place
+    press(page, "↓ Something waits for you")
+    expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
 
 
 def test_typing_goes_on_in_a_card_that_closes_and_is_kept(fleet, page, ask_to_charge):
@@ -117,16 +155,20 @@ def test_a_correction_changes_only_what_was_touched(fleet, model, page):
         press(dialog, "Approve as corrected")
         expect(dialog.get_by_role("alert")).to_contain_text(problem)
     dialog.get_by_label("amount").fill("90.5")
+    page.keyboard.press("Escape")
+    press(page, "Correct…")
     dialog.get_by_label("method").select_option("voucher")
     press(dialog, "Approve as corrected")
 
     assert run.result(60).ok and fleet.labels() == [repr((2**63 - 1, 90.5, "voucher", "a\r\nb", True, ["lamp"]))]
     for said in (
-        "large_refunds wants a person to see the call of refund",
+        "large_refunds wants a person to see this call",
         '"amount": 90.5',
         "A hook changed its result",
     ):
         expect(timeline(page)).to_contain_text(said)
+    expect(page.locator(".tool summary")).to_contain_text("amount: 90.5")
+    expect(page.locator(".outcome")).to_contain_text('corrected to amount: 90.5, method: "voucher"')
 
 
 def test_all_of_many_can_be_reached_and_filtered(fleet, model, page):
@@ -140,6 +182,11 @@ def test_all_of_many_can_be_reached_and_filtered(fleet, model, page):
     for others in (160, 110, 60, 10):
         press(page, f"Show more of the other {others}")
     expect(page.locator(".approval")).to_have_count(210)
+    page.reload()
+    expect(page.locator(".approval")).to_have_count(50)
+    fleet.submit("k", approval_policy="read-only", on_approval="wait")
+    press(page, "Show 21 new")
+    expect(page.locator(".approval:focus")).to_contain_text("k-")
     page.get_by_label("Search").fill(label)
     expect(page.locator(".approval")).to_have_count(1)
     page.reload()
@@ -165,6 +212,7 @@ def test_a_card_says_whose_it_is_and_has_only_the_buttons_of_its_token(fleet, mo
             [re.compile("Cashier.*Pay the rent.*desk.*alice of acme")] * 2
         )
         expect(page.get_by_role("link", name="Fleet")).to_be_hidden()
+        assert page.locator(".approval a").count() == (2 if principal == "alice" else 0)
         return set(page.locator(".approval button").all_inner_texts())
 
     assert buttons_of("alice", "run,read,approve") == {"yes", "Answer"}
@@ -178,7 +226,7 @@ def test_a_grant_can_be_seen_and_revoked(fleet, page, ask_to_charge):
     press(card(page, "first"), "Always")
     [grant] = wait_until(fleet.client.grants, "the grant")
     page.get_by_role("link", name="Grants").click()
-    expect(page.get_by_role("listitem")).to_contain_text(grant.key)
+    expect(page.get_by_role("listitem")).to_contain_text(f"Any call of {grant.key}")
     press(page, "Revoke")
     press(page, "Revoke it")
     expect(page.get_by_text("Nothing has been granted.")).to_be_visible()

@@ -86,6 +86,20 @@ def test_start_a_conversation_reply_and_read_its_turns_together(fleet, model, pa
     expect(page.get_by_text("There are no conversations yet.")).to_be_visible()
 
 
+def test_a_long_conversation_keeps_its_latest_turn_in_sight(fleet, model, page):
+    model.script = lambda request: f"To {request.messages[-1]['content']}."
+    fleet.start_workers()
+    for number in range(22):
+        fleet.submit(str(number), conversation="long").result(60)
+    go(page, "conversations/long")
+    for number in (22, 23):
+        page.get_by_label("Your message").fill(str(number))
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"To {number}.")).to_be_in_viewport()
+    press(page, "Show earlier turns")
+    expect(page.locator(".message .text")).to_have_text([str(number) for number in range(24)])
+
+
 def test_a_conversation_shows_the_answer_that_its_hook_let_through(fleet, model, page):
     model.script = "the answer"
     fleet.start_workers()

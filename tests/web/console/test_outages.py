@@ -69,6 +69,47 @@ def test_a_decision_that_another_has_beaten_says_so(fleet, page, ask_to_charge):
     expect(page.locator(".outcome")).to_contain_text("Your denial came too late. Approved by operator")
 
 
+def test_a_lost_correction_is_not_taken_for_anothers(fleet, page, ask_to_charge):
+    [approval] = ask_to_charge("first")
+    go(page, "approvals")
+    page.route(
+        "**/approve", lambda route: (fleet.client.approve(approval.id, arguments={"label": "theirs"}), route.abort())
+    )
+    press(card(page, "first"), "Correct…")
+    page.get_by_role("dialog").get_by_label("label").fill("mine")
+    press(page, "Approve as corrected")
+    expect(page.locator(".outcome")).to_contain_text(
+        'came too late. Approved by operator, corrected to label: "theirs"'
+    )
+
+
+def test_a_decision_stays_pending_under_other_filters_and_on_other_pages(fleet, page, ask_to_charge):
+    [approval] = ask_to_charge("first")
+    go(page, "approvals")
+    page.route("**/approve", lambda route: None)
+    press(card(page, "first"), "Approve")
+    page.get_by_role("radio", name="For me").check()
+    expect(page.locator(".outcome")).to_contain_text("Approving")
+    go(page, f"runs/{approval.run_id}")
+    expect(page.locator("aside .outcome")).to_contain_text("Approving")
+    page.reload()
+    expect(page.locator(".outcome")).to_contain_text("Your earlier approval may yet arrive")
+
+
+def test_silence_is_said_within_three_seconds_of_the_pages_clock(page):
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    with page.expect_response("**/healthz") as last_answer:
+        page.reload()
+    last_answer.value.finished()
+    expect(page.get_by_text("There are no runs yet.")).to_be_visible()
+    page.route("**/healthz", lambda route: None)
+    assert page.locator("#offline").inner_text() == ""
+    for _ in range(30):
+        page.clock.run_for(100)
+    assert "does not answer" in page.locator("#offline").inner_text()
+
+
 def test_start_steer_and_fork_happen_once_after_a_lost_reply(fleet, model, page):
     def send_twice(path, button):
         lose_next_reply(page, path)

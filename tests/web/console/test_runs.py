@@ -133,6 +133,7 @@ def test_markdown_has_safe_links_and_loads_no_image(fleet, model, page):
     expect(answer).to_contain_text("your bank (evil.example)")
     links = answer.locator("a").evaluate_all("links => links.map(link => link.href)")
     assert links == ["https://example.com/a_b", "https://evil.example/login", "https://evil.example/pixel?key=1"]
+    expect(answer).to_contain_text("Image: secret (evil.example)")
     assert answer.locator("img").count() == 0
 
 
@@ -222,11 +223,13 @@ def test_a_step_shows_what_the_model_was_sent_and_a_call_its_whole_result(fleet,
     expect(page.locator(".tool pre").last).to_have_text("0123456789" * 9000)
 
 
-def test_an_interrupted_call_shows_that_its_check_settled_it(fleet, model, page):
+def test_a_call_shows_the_arguments_that_it_ran_with_and_that_its_check_settled_it(fleet, model, page):
     model.script = then_report(call("pay", cents=5, hold="after"))
     fleet.start_workers()
-    go(page, f"runs/{fleet.submit().id}")
-    expect(timeline(page)).to_contain_text("It was interrupted, and its check found this outcome")
+    go(page, f"runs/{fleet.submit(agent='cashier').id}")
+    expect(page.locator(".timeline > .tool")).to_contain_text(
+        re.compile('note: "seen".*annotate changed this call.*its check found this outcome')
+    )
 
 
 def test_a_flow_shows_its_map_takes_a_signal_and_gives_a_typed_output(fleet, model, page):
@@ -249,3 +252,4 @@ def test_a_flow_shows_its_map_takes_a_signal_and_gives_a_typed_output(fleet, mod
 
     page.locator(".tree a").first.click()
     expect(page.locator(".answer.typed dd")).to_have_text(["Acme", "2.5", "lamp"])
+    expect(timeline(page)).not_to_contain_text("hook")

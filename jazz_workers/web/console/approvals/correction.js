@@ -2,21 +2,24 @@
 
 import { parseJson } from "../api.js";
 import { h } from "../dom.js";
-import { ask, field } from "../forms.js";
+import { ask, field, withDraft } from "../forms.js";
 import { asJson } from "../values.js";
 import { visible } from "../words.js";
 
 const ONE_LINE_CHARS = 50;
 const MAX_ROWS = 12;
 
-/** Open the form. `approve` gets all the arguments, and one that was not touched is exactly the model's. */
-export function correct(approval, approve) {
+/**
+ * Open the form. `notice` is where the card says that it has closed. `approve` gets all the arguments, and one that was
+ * not touched is exactly the model's.
+ */
+export function correct(approval, notice, approve) {
   const { properties = {}, required = [] } = approval.parameters;
   const given = new Map(Object.entries(approval.arguments));
   const names = [...new Set([...Object.keys(properties), ...given.keys()])];
-  const editors = names.map((name) => editor(name, resolved(properties[name], approval.parameters), given.get(name), required.includes(name)));
+  const editors = names.map((name) => editor(approval.id, name, resolved(properties[name], approval.parameters), given.get(name), required.includes(name)));
   const hint = h("p.dim", "The call runs once, with these arguments in place of the model's.");
-  ask(`Correct the call of ${approval.tool}`, "Approve as corrected", [hint, editors.map(({ node }) => node)], () =>
+  ask(`Correct the call of ${approval.tool}`, "Approve as corrected", [hint, editors.map(({ node }) => node), notice], () =>
     approve(Object.fromEntries(editors.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined))),
   );
 }
@@ -28,9 +31,10 @@ function resolved(schema, whole) {
   return { ...whole.$defs?.[own.$ref?.split("/").at(-1)], ...own };
 }
 
-function editor(name, schema, value, isRequired) {
+function editor(approvalId, name, schema, value, isRequired) {
   const { control, parse } = controlFor(schema, value);
   const untouched = control.value;
+  withDraft(`${name} in ${approvalId}`, control);
   const read = () => {
     if (control.value === untouched) return value;
     if (control.value === "" && !(isRequired && schema.type === "string")) return undefined;

@@ -4,7 +4,7 @@
 import { getPages } from "../api.js";
 import { h, say } from "../dom.js";
 import { number } from "../words.js";
-import { Card } from "./card.js";
+import { cardFor } from "./card.js";
 
 const PAGE = 50;
 
@@ -19,6 +19,8 @@ export class ApprovalList {
   #tidy = h("button", { type: "button", name: "tidy", onclick: () => this.#layOut({ focus: true }) });
   #more = h("button", { type: "button", hidden: true, onclick: () => this.#showMore() });
   node = h("div.stack.approvals", { hidden: true }, h("div.row.spread.tally", this.#tally, this.#tidy), this.#list, this.#more);
+  /** On a phone the list comes after a run's steps, out of sight. This button leads to it. */
+  pointer = h("button.primary.pointer", { type: "button", hidden: true, onclick: () => this.node.scrollIntoView() }, "↓ Something waits for you");
 
   constructor(onChange = () => {}) {
     this.#onChange = onChange;
@@ -46,6 +48,7 @@ export class ApprovalList {
   /** Begin again with the approvals that pass a test. */
   filter(passes) {
     this.#passes = passes;
+    this.#pending = this.#pending.filter(({ id }) => !this.#cards.get(id)?.isClosed);
     this.#cards.clear();
     this.#list.replaceChildren();
     this.#announced = new Set(this.#pending.map(({ id }) => id));
@@ -88,7 +91,7 @@ export class ApprovalList {
 
   #add(approvals) {
     return approvals.map((approval) => {
-      const card = new Card(approval, () => this.#count());
+      const card = cardFor(approval, () => this.#count());
       card.hold();
       this.#cards.set(approval.id, card);
       this.#list.append(card.node);
@@ -106,6 +109,7 @@ export class ApprovalList {
     this.#tidy.hidden = !fresh.length && !spent;
     say(this.#more, `Show more of the other ${number(old.length)}`);
     this.#more.hidden = !old.length;
+    this.pointer.hidden = !this.#waiting.length;
     this.#onChange();
   }
 }

@@ -22,7 +22,7 @@ export function conversationPage(signal, id) {
   const list = h("div.stack.turns");
   const note = h("p.empty", "Loading…");
   const showEarlier = () => {
-    pages++;
+    pages = Math.floor(turns.size / TURNS_A_PAGE) + 1;
     refresh();
   };
   const earlier = button("button.earlier", "Show earlier turns", showEarlier, { hidden: true });
@@ -37,7 +37,7 @@ export function conversationPage(signal, id) {
     const { items, hasMore } = await getPages(`runs?limit=${TURNS_A_PAGE}&conversation=${encodeURIComponent(id)}`, pages, signal);
     const runs = await withAttendance(items.reverse(), signal);
     const active = runs.find((run) => !isFinished(run));
-    showTurns(runs);
+    showTurns(runs, hasMore);
     earlier.hidden = !hasMore;
     fill(note, !runs.length && "Nothing has been said here yet.");
     reply.continueFrom(runs.at(-1));
@@ -48,16 +48,19 @@ export function conversationPage(signal, id) {
     await Promise.all(runs.map((run) => turns.get(run.runId).update(run, run === active, signal)));
   });
 
-  function showTurns(runs) {
-    for (const runId of new Set(turns.keys()).difference(new Set(runs.map((run) => run.runId)))) {
-      turns.get(runId).remove();
+  /** A turn that newer ones have pushed out of the page stays. Ids sort by age. */
+  function showTurns(runs, hasMore) {
+    const listed = new Set(runs.map((run) => run.runId));
+    for (const [runId, turn] of turns) {
+      if (listed.has(runId) || (hasMore && runId < runs[0]?.runId)) continue;
+      turn.remove();
       turns.delete(runId);
     }
-    runs.forEach((run, place) => {
-      if (turns.has(run.runId)) return;
-      turns.set(run.runId, new Turn(run.runId));
-      list.insertBefore(turns.get(run.runId).node, list.children[place] ?? null);
-    });
+    for (const runId of listed.difference(turns)) {
+      const [next] = [...turns.keys()].filter((other) => other > runId).sort();
+      turns.set(runId, new Turn(runId));
+      list.insertBefore(turns.get(runId).node, turns.get(next)?.node ?? null);
+    }
   }
 
   const back = h("a", { href: addressOfList("conversations") }, "← Conversations");
@@ -65,15 +68,15 @@ export function conversationPage(signal, id) {
     "div.workspace",
     h("div.head", h("p.crumbs", back), h("h1", id), controls),
     h("aside.stack", approvals.node, summary),
-    followingPane("Turns", h("div.stack", earlier, list, note), notice, reply.node),
+    followingPane("Turns", h("div.stack", earlier, list, note), approvals.pointer, notice, reply.node),
   );
 }
 
 function factsOf(runs, hasMore) {
   const latest = runs.at(-1);
   const spent = dollars(runs.reduce((sum, run) => sum + run.costUSD, 0), runs.every((run) => run.costKnown));
-  const shown = hasMore ? " shown" : "";
-  return { Agent: latest.agent, With: who(latest.principal, latest.tenant), [`Turns${shown}`]: number(runs.length), [`Cost${shown}`]: spent };
+  const totals = hasMore ? { Cost: `${spent} for the last ${number(runs.length)} turns` } : { Turns: number(runs.length), Cost: spent };
+  return { Agent: latest.agent, With: who(latest.principal, latest.tenant), ...totals };
 }
 
 function drawControls(id, active) {

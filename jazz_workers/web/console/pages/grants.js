@@ -4,7 +4,7 @@ import { can, get, query, remove } from "../api.js";
 import { h, say, sync } from "../dom.js";
 import { ask, button, toast } from "../forms.js";
 import { poll } from "../polling.js";
-import { visible, who } from "../words.js";
+import { capitalized, grantsInWords, who } from "../words.js";
 import { conversationAddress } from "./conversation.js";
 
 const LOOK_EVERY_MS = 5000;
@@ -31,12 +31,12 @@ export function grantsPage(signal) {
 function row(grant) {
   const { scope, key, principal, tenant, grantedBy } = grant;
   const where = h("a", { href: RUN_ID.test(scope) ? `#/runs/${scope}` : conversationAddress(scope) }, scope);
-  const said = h("div.grow", h("code", visible(key)), h("p.dim.small", `For ${who(principal, tenant)} in `, where, `, granted by ${grantedBy}`));
+  const said = h("div.grow", h("p", capitalized(grantsInWords([key]))), h("p.dim.small", `For ${who(principal, tenant)} in `, where, `, granted by ${grantedBy}`));
   return h("li.row.grant", said, can("approve") && button("button.danger", "Revoke", () => revoke(grant)));
 }
 
 function revoke({ scope, key }) {
-  const what = `${visible(key)} in ${scope}`;
+  const what = `${grantsInWords([key])} in ${scope}`;
   ask("Revoke this grant?", "Revoke it", h("p", `From now on, ${what} needs an approval again, for everyone who has it there.`), async () => {
     const revoked = await remove(`grants?${query({ scope, key })}`);
     toast(revoked.length ? `Revoked ${what}.` : `There was no grant of ${what} any more.`);

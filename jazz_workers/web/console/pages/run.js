@@ -9,13 +9,13 @@ import { button, composer, toast } from "../forms.js";
 import { addressOfList } from "../item_list.js";
 import { cost } from "../money.js";
 import { followingPane } from "../pane.js";
-import { poll, refresh } from "../polling.js";
+import { pauseAfter, poll, refresh } from "../polling.js";
 import * as dialogs from "../run/dialogs.js";
 import { FamilyTree } from "../run/family.js";
 import { queueNotice, withAttendance } from "../run/queues.js";
 import { Timeline } from "../run/timeline.js";
 import { moment } from "../times.js";
-import { count, isFinished, number, status, who } from "../words.js";
+import { count, isFinished, number, status, titleOf, who } from "../words.js";
 import { conversationAddress } from "./conversation.js";
 
 /** The events after which the head of the page would say something untrue until its next look. */
@@ -48,6 +48,7 @@ class RunView {
   #run;
   #timeline;
   #descendants = [];
+  #familyDueAt = 0;
   #source = h("span");
   #state = h("div.state");
   #controls = h("div.controls");
@@ -63,14 +64,14 @@ class RunView {
   constructor(run, signal) {
     this.#run = run;
     this.#timeline = new Timeline(run);
-    this.#steering = can("run") && !run.isFlow ? steering(run.runId) : null;
-    const title = run.isFlow ? `${run.agent} ${run.title}` : run.title;
+    this.#steering = dialogs.mayDrive(run) && !run.isFlow && run.agent !== "reminder" ? steering(run.runId) : null;
+    const title = titleOf(run);
     const back = h("a", { href: run.parentId ? `#/runs/${run.parentId}` : addressOfList("runs") }, run.parentId ? "← Its parent" : "← Runs");
     this.node = h(
       "div.workspace",
       h("div.head", h("p.crumbs", back, this.#source), h("h1", { title }, title), this.#state, this.#controls),
       h("aside.stack", this.#approvals.node, h("div.stack.about", this.#facts, this.#family.node, this.#plot)),
-      followingPane("Steps", this.#timeline.node, this.#notice, this.#steering),
+      followingPane("Steps", this.#timeline.node, this.#approvals.pointer, this.#notice, this.#steering),
     );
     new EventReader(run.runId, (events) => this.#add(events)).follow(signal, () => (this.hasNews = true));
   }
@@ -86,12 +87,25 @@ class RunView {
     show(this.#controls, [isFinished(run), run.ok, run.waitingFor === "signal"], () => this.#drawControls());
     show(this.#notice, queueNotice(run), (text) => h("p.why", text));
     show(this.#facts, factsOf(run), drawFacts);
+    const context = run.context && this.#timeline.contextTokens.length && { window: run.context.window, points: this.#timeline.contextTokens };
+    show(this.#plot, context, () => h("section.card", h("h2", "Context"), contextPlot(context)));
     if (this.#steering) {
       const isInUse = this.#steering.matches(":focus-within") || this.#steering.elements.text.value;
       this.#steering.hidden = isFinished(run) && !isInUse;
     }
     await this.#approvals.updateFor(run, signal);
-    if (run.children.length || this.#descendants.length) this.#descendants = await get(`runs/${run.runId}/descendants`, signal);
+    if (run.children.length) await this.#showFamily(run, signal);
+  }
+
+  /** A family of thousands is slow to read, so it is read no more often than a slow poll would, whatever the news. */
+  async #showFamily(run, signal) {
+    const began = performance.now();
+    if (began < this.#familyDueAt) {
+      this.hasNews = true;
+      return;
+    }
+    this.#descendants = await get(`runs/${run.runId}/descendants`, signal);
+    this.#familyDueAt = performance.now() + pauseAfter(began);
     this.#family.show(run, this.#descendants);
     this.#timeline.showChildren(this.#descendants);
   }
@@ -103,7 +117,6 @@ class RunView {
     if (!stored.length) return;
     this.hasNews = true;
     timeline.showChildren(this.#descendants);
-    show(this.#plot, timeline.context.points.length && timeline.context, (context) => h("section.card", h("h2", "Context"), contextPlot(context)));
     show(this.#source, timeline.source, ({ sourceId, iteration }) =>
       h("span.dim", "Forked from ", h("a", { href: `#/runs/${sourceId}` }, sourceId), ` after ${count(iteration, "step")}`),
     );

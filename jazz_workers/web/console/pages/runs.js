@@ -9,7 +9,7 @@ import { cost } from "../money.js";
 import { newRun } from "../run/dialogs.js";
 import { withAttendance } from "../run/queues.js";
 import { moment, relative } from "../times.js";
-import { count, facts, number, status, takeovers, who } from "../words.js";
+import { count, facts, number, status, takeovers, titleOf, who } from "../words.js";
 
 const STATUSES = { All: "", Active: "queued,running", Waiting: "waiting", Failed: "failed", Cancelled: "cancelled", Done: "succeeded" };
 const PAGE = 50;
@@ -67,8 +67,8 @@ function row(run) {
   return h(
     "a.item",
     { href: `#/runs/${run.runId}` },
-    h("span.title", run.title),
-    h("span.facts.dim", facts(run.isFlow ? `flow ${run.agent}` : run.agent, person, progress, run.status === "failed" && run.errorCode, takeovers(run))),
+    h("span.title", titleOf(run)),
+    h("span.facts.dim", facts(run.isFlow ? "flow" : run.agent, person, progress, run.status === "failed" && run.errorCode, takeovers(run))),
     run.isUnattended ? h("span.pill.attention", "no worker serves it") : status(run),
     h("span.figure", cost(run)),
     h("span.when.dim", relative(time), h("span.small", moment(time))),

@@ -1,18 +1,21 @@
 // The dialogs that start a run or act on one. Each names the run that it is about.
 
-import { get, parseJson, post, postOnce, remove } from "../api.js";
+import { can, get, me, parseJson, post, postOnce, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ask, clearSent, field, select, toast, withDraft } from "../forms.js";
 import { addressOfList } from "../item_list.js";
 import { cost } from "../money.js";
-import { capitalized, count, visible } from "../words.js";
+import { capitalized, count, titleOf, visible } from "../words.js";
 
-/** For each error that is a limit: the fields that can raise it. */
-const LIMITS = { max_iterations: ["maxIterations"], timeout: ["timeout"], budget_exceeded: ["maxCostUsd", "maxTokens"] };
+/** For each error that is a limit: the field that raises it. */
+const LIMITS = { max_iterations: "maxIterations", timeout: "timeout", budget_exceeded: "maxCostUsd" };
 
 const open = (run) => (location.hash = `#/runs/${run.runId}`);
-const named = (run) => h("p.text", h("strong", visible(run.title)));
+const named = (run) => h("p.text", h("strong", visible(titleOf(run))));
 const budgetField = () => field("Budget in dollars", h("input", { name: "maxCostUsd", type: "number", min: 0, step: "any" }));
+
+/** Whether this token may steer or fork a run. A tenant's can only watch a sub-agent. */
+export const mayDrive = (run) => can("run") && !(me.tenant && run.parentId);
 
 /** The dialog opens at once, so that what is typed next goes into it. Its choices come a moment later. */
 export function newRun() {
@@ -56,12 +59,16 @@ export function resume(run) {
     field("Steps", h("input", { name: "maxIterations", type: "number", min: 1 })),
     field("Working time", h("input", { name: "timeout", placeholder: "30m" })),
   );
-  const hit = (LIMITS[run.errorCode] ?? []).map((name) => limits.querySelector(`[name=${name}]`));
-  if (hit.length > 1 && /token/.test(run.error)) hit.reverse();
-  hit[0]?.setAttribute("autofocus", "");
-  const used = `${count(run.iterations, "step")}, ${count(run.tokenUsage.totalTokens, "token")} and ${cost(run)}`;
-  const advice = hit.length ? "To go on, it needs a higher limit." : "It goes on from its last step.";
-  const fields = [named(run), h("p.why", `${capitalized(run.error)}.`), h("p.dim", `${advice} So far it has used ${used}, which count towards a new limit.`), limits];
+  const name = run.errorCode === "budget_exceeded" && /token/.test(run.error) ? "maxTokens" : LIMITS[run.errorCode];
+  // A budget may be one that the run shares, which is raised elsewhere or begins afresh each day.
+  const isShared = run.errorCode === "budget_exceeded";
+  Object.assign(limits.querySelector(`[name=${name}]`) ?? {}, { autofocus: true, required: !isShared });
+  const advice = [
+    name && (isShared ? "If that budget is the run's own, it needs a higher one to go on." : "To go on, it needs a higher limit."),
+    `So far it has used ${run.isFlow ? "" : `${count(run.iterations, "step")}, `}${count(run.tokenUsage.totalTokens, "token")} and ${cost(run)}, which count towards a new limit.`,
+    run.conversationId && "If its conversation has had a later turn, fork it instead.",
+  ];
+  const fields = [named(run), h("p.why", `${capitalized(run.error)}.`), h("p.dim", advice.filter(Boolean).join(" ")), limits];
   ask("Resume", "Resume", fields, (given) => post(`runs/${run.runId}/resume`, given));
 }
 
@@ -101,6 +108,6 @@ export function erase(run) {
   ask("Delete this run?", "Delete it for good", [named(run), warning], async () => {
     await remove(`runs/${run.runId}`);
     location.hash = addressOfList("runs");
-    toast(`Deleted “${visible(run.title)}”.`);
+    toast(`Deleted “${visible(titleOf(run))}”.`);
   });
 }

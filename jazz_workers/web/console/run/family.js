@@ -42,7 +42,7 @@ class RunLines {
 export class Children {
   #total;
   #progress = h("div");
-  #lines = new RunLines((run) => h("div", line(run), run.error && h("p.problem.small", run.error)));
+  #lines = new RunLines((run) => h("div", line(run), run.error && h("p.small", h("span.dim", run.title), h("br"), h("span.problem", run.error))));
   ids = new Set();
   node = h("div.children", this.#progress, this.#lines.node);
 

@@ -11,7 +11,7 @@ const REDIRECTIONS = {
   invalid_output: "Gave an answer that does not fit its type",
   rejected: "Gave an answer that a hook rejected",
 };
-const HOOKED = { input: "the message", before_tool: "the call", after_tool: "the result", output: "the answer" };
+const HOOKED = { input: "the message", before_tool: "this call", after_tool: "the result", output: "the answer" };
 
 const shrunk = (event) => `${number(event.tokensBefore)} → ${number(event.tokensAfter)} tokens`;
 
@@ -21,15 +21,15 @@ export function price(...usages) {
   return usages.some((usage) => usage.estimated && usage.costUSD) ? `~${amount}` : amount;
 }
 
-function verdict({ outcome, hook, reason, replacement, point }, call) {
-  const subject = call ? `the call of ${call}` : HOOKED[point];
+export function verdict({ outcome, hook, reason, replacement, point }) {
+  const subject = HOOKED[point];
   const because = reason ? `: ${reason}` : "";
   if (outcome === "failed") return { kind: "bad", line: capitalized(reason) };
   if (outcome === "invalid") return { kind: "bad", line: `The answer does not fit its type${because}` };
   if (outcome === "rejected") return { kind: "bad", line: `The hook ${hook} rejected ${subject}${because}` };
   if (outcome === "asked") return { kind: "person", line: `The hook ${hook} wants a person to see ${subject}${because}`, more: replacement };
-  if (replacement !== null) return { kind: "context", line: `The hook ${hook} changed ${subject}`, more: replacement };
-  return point !== "output" || hook ? { kind: "context", line: `The hooks passed ${subject}` } : null;
+  if (hook) return { kind: "context", line: `The hook ${hook} changed ${subject}`, more: replacement };
+  return point !== "output" && { kind: "context", line: `The hooks passed ${subject}` }; // An answer's type has a verdict too.
 }
 
 function decision({ decision, principal, text, arguments: corrected }, call) {
@@ -49,7 +49,7 @@ function advice({ use, shadow, error, rulings, usages }) {
 }
 
 /**
- * Each function gets an event and the name of the call that it is about. It returns the row's `kind` and `line`, and
+ * Each function gets an event and the call that it is about, in words. It returns the row's `kind` and `line`, and
  * perhaps `more` to open and a `fact` for its margin, or nothing if this event needs no row.
  */
 export const NOTES = {
@@ -66,14 +66,14 @@ export const NOTES = {
   commands_lost: (e) => ({ kind: "bad", line: `Lost ${count(e.ids.length, "background command")}` }),
   handed_off: (e) => ({ kind: "context", line: `Handed off to ${e.agent}` }),
   tool_paused: (e, call) => ({ kind: "wait", line: `${call} pauses for up to ${duration(e.forMs)}` }),
-  approval_asked: (e) => ({ kind: "person", line: e.isQuestion ? "Asked a question" : `Asked for an approval of ${e.name}`, more: e.preview }),
+  approval_asked: (e, call) => ({ kind: "person", line: e.isQuestion ? "Asked a question" : `Asked for an approval of ${call}`, more: e.preview }),
   steered: (e) => ({ kind: "person", line: h("span.text", `${e.principal}: ${e.text}`) }),
   cancel_requested: (e) => ({ kind: "person", line: `${e.principal} asked it to stop` }),
   resumed: (e) => ({ kind: "person", line: `Resumed by ${e.principal}` }),
   tool_finished_late: (e) => ({ kind: "tool", line: `${e.name} finished after all: ${e.outcome}`, more: e.result }),
   forked: (e) => ({ kind: "wait", line: [`Began with the first ${count(e.iteration, "step")} of `, h("a", { href: `#/runs/${e.sourceId}` }, "another run")] }),
   prepared: (e) => e.notices.length > 0 && { kind: "wait", line: e.notices.join("; ") },
-  verdict,
+  verdict: (e) => !e.id && verdict(e), // One on a call is part of that call's row.
   approval_decided: decision,
   judged: advice,
 };

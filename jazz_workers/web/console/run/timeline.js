@@ -5,10 +5,10 @@ import { disclosure, fill, h } from "../dom.js";
 import { button } from "../forms.js";
 import { clock, day, duration, moment } from "../times.js";
 import { answerOf, asJson, structured, verbatim } from "../values.js";
-import { argumentsLine, capitalized, facts, number, visible, waitLabel } from "../words.js";
-import { fork } from "./dialogs.js";
+import { argumentsLine, capitalized, excerpt, facts, number, visible, waitLabel } from "../words.js";
+import { fork, mayDrive } from "./dialogs.js";
 import { Children } from "./family.js";
-import { NOTES, price } from "./notes.js";
+import { NOTES, price, verdict } from "./notes.js";
 import { Reply } from "./reply.js";
 import { showSentRequest } from "./sent_request.js";
 
@@ -18,7 +18,7 @@ const OUTCOMES = { error: "error", declined: "declined", skipped: "skipped", unk
 export class Timeline {
   #run;
   #calls = new Map(); // the rows of calls and steps, by their ids
-  #approvals = new Map(); // the name of the call, by the id of its approval
+  #approvals = new Map(); // the same rows, by the ids of their approvals
   #families = [];
   #signals = new Map(); // the signals that a flow waits for, by the id of the step
   #attempt = null;
@@ -27,7 +27,7 @@ export class Timeline {
   #wasLost = false;
   #day;
   node = h("ol.timeline", { "aria-label": "Timeline" });
-  context = { window: 0, points: [] };
+  contextTokens = []; // of each step's request
   source = null; // the `forked` event, if there is one
 
   constructor(run) {
@@ -40,7 +40,7 @@ export class Timeline {
 
   add(events) {
     for (const event of events) {
-      const note = NOTES[event.type]?.(event, this.#approvals.get(event.approvalId) ?? this.#calls.get(event.id)?.name);
+      const note = NOTES[event.type]?.(event, (this.#calls.get(event.id) ?? this.#approvals.get(event.approvalId))?.name ?? event.name);
       if (note) this.#row(event, note);
       this[`on_${event.type}`]?.(event);
     }
@@ -65,10 +65,6 @@ export class Timeline {
     this.source = event;
   }
 
-  on_prepared(event) {
-    this.context.window = event.contextWindow;
-  }
-
   on_worker_lost() {
     this.#wasLost = true;
   }
@@ -91,12 +87,12 @@ export class Timeline {
     const { iteration, forSummary } = event;
     const actions = !forSummary && [
       can("operator") && button("button.link", "Request", () => showSentRequest(event.runId, iteration), { "aria-label": `Request of step ${iteration}` }),
-      can("run") && button("button.link", "Fork", () => fork(this.#run, iteration - 1), { "aria-label": `Fork from step ${iteration}` }),
+      mayDrive(this.#run) && button("button.link", "Fork", () => fork(this.#run, iteration - 1), { "aria-label": `Fork from step ${iteration}` }),
     ];
     const row = this.#row(event, { kind: "model.open", line: [forSummary ? "Summarising" : `Step ${iteration}`, actions] });
     this.#attempt = Object.assign(row, { reply: new Reply() });
     row.node.append(row.reply.node);
-    if (!forSummary) this.context.points[iteration - 1] = event.contextTokens;
+    if (!forSummary) this.contextTokens[iteration - 1] = event.contextTokens;
   }
 
   on_text_delta(event) {
@@ -113,7 +109,7 @@ export class Timeline {
     this.#attempt.reply.finish(event);
     this.#lastReply = this.#attempt.reply;
     this.#attempt = null;
-    this.context.points[event.iteration - 1] = usage.promptTokens;
+    this.contextTokens[event.iteration - 1] = usage.promptTokens;
     for (const call of event.toolCalls) this.#callRow(event, call);
   }
 
@@ -142,7 +138,7 @@ export class Timeline {
     }[step];
     if (!line) return this.#row(event, { kind: "context", line: `Took ${step}: ${event.value}` });
     const row = this.#row(event, { kind: "tool.open", line });
-    this.#calls.set(id, Object.assign(row, { name: name || "its question" }));
+    this.#calls.set(id, Object.assign(row, { name: name || "the question" }));
     if (step === "wait_for") this.#signals.set(id, name);
     if (step === "map") this.#adopt(row, new Children(event.count));
   }
@@ -158,10 +154,24 @@ export class Timeline {
   }
 
   on_approval_asked(event) {
-    this.#approvals.set(event.approvalId, event.isQuestion ? "the question" : event.name);
+    this.#approvals.set(event.approvalId, this.#rowOf(event));
+  }
+
+  on_approval_decided({ approvalId, arguments: corrected, principal }) {
+    if (corrected) this.#approvals.get(approvalId).changeArguments(corrected, principal);
+  }
+
+  on_verdict(event) {
+    if (!event.id) return;
+    const row = this.#rowOf(event);
+    const { kind, line } = verdict(event);
+    row.node.append(h(`p.small.${{ bad: "problem", person: "why" }[kind] ?? "dim"}`, `${line}.`));
+    if (event.replacement) row.changeArguments(parseJson(event.replacement), "a hook");
   }
 
   on_tool_started(event) {
+    // A flow that is resumed tries its failed call again.
+    if (this.#calls.get(event.id)?.finished) this.#callRow(event, this.#calls.get(event.id).call);
     this.#rowOf(event).begin(event);
   }
 
@@ -178,7 +188,7 @@ export class Timeline {
     const remark = facts(event.settled && "It was interrupted, and its check found this outcome", BY_HOOK[event.byHook]);
     if (remark) row.node.append(h("p.why.small", `${capitalized(remark)}.`));
     row.finished = event;
-    if (row.result) fill(row.result, resultOf(event));
+    row.inside?.append(...resultOf(event));
   }
 
   on_ended(event) {
@@ -204,13 +214,22 @@ export class Timeline {
     return this.#calls.get(event.id) ?? this.#callRow(event, { id: event.id, name: event.name, arguments: {} });
   }
 
+  /** A call's line has the arguments that it runs with. Opened, it has each version of them, and its result. */
   #callRow(event, call) {
-    const drawMore = () => {
-      row.result = h("div.stack.tight", row.finished && resultOf(row.finished));
-      return [h("p.dim.small", "Arguments"), verbatim(visible(asJson(call.arguments))), row.result];
+    const shown = h("span.dim");
+    const versions = [];
+    const drawVersion = ([given, label]) => [h("p.dim.small", label), verbatim(visible(asJson(given)))];
+    const drawMore = () => (row.inside = h("div.stack.tight", versions.map(drawVersion), row.finished && resultOf(row.finished)));
+    const row = this.#row(event, { kind: "tool.open", line: [h("code", call.name), " ", shown], drawMore });
+    row.changeArguments = (given, by) => {
+      versions.push([given, by ? `Arguments as changed by ${by}` : "Arguments"]);
+      row.inside?.append(h("div.stack.tight", drawVersion(versions.at(-1))));
+      row.call = { ...call, arguments: given };
+      row.name = `${call.name}(${excerpt(argumentsLine(given), 60)})`;
+      fill(shown, argumentsLine(given));
     };
-    const row = this.#row(event, { kind: "tool.open", line: [h("code", call.name), " ", h("span.dim", argumentsLine(call.arguments))], drawMore });
-    this.#calls.set(call.id, Object.assign(row, { name: call.name }));
+    row.changeArguments(call.arguments);
+    this.#calls.set(call.id, row);
     return row;
   }
 

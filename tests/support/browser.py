@@ -6,7 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+#: The first is the same engine without the browser's own windows, and starts much faster.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+CHROMIUM = next(filter(None, map(shutil.which, PROGRAMS)), None)
 NEEDS_A_BROWSER = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")]
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 

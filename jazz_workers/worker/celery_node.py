@@ -39,6 +39,7 @@ LAST_EVENTS_TIMEOUT_S = 1
 MAX_UNSENT_EVENTS = 10_000
 #: Celery's other settings would show the password of Redis.
 _SHOWN_SETTINGS = ("task_acks_late", "task_default_queue", "task_ignore_result", "worker_prefetch_multiplier")
+_HANDED_OVER = "handed over"
 _CURE = "A run is cancelled with `jazz-workers runs cancel`, and a worker is stopped with SIGTERM."
 
 Fields = dict[str, Any]
@@ -86,6 +87,9 @@ class CeleryNode:
         self._tell("task-started", {"uuid": run_id})
         try:
             yield
+        except BaseException:  # as when the worker's grace time is over
+            self._tell("task-retried", {"uuid": run_id, "exception": _HANDED_OVER})
+            raise
         finally:
             del self._active[claim]
         if self._sends_task_events:
@@ -193,7 +197,7 @@ def _how_it_left(header: Header, worker_name: str) -> tuple[str, Fields]:
     """Return the event for a run that a worker has let go. In Celery's words, one that goes on later is retried."""
     run = header.summary()
     if not run.finished or header.last_worker != worker_name:
-        return "task-retried", {"exception": wait_label(run) or "handed over"}
+        return "task-retried", {"exception": wait_label(run) or _HANDED_OVER}
     if run.status == "succeeded":
         return "task-succeeded", {"result": run.status}
     return "task-failed" if run.status == "failed" else "task-revoked", {"exception": run.error_code}

@@ -40,10 +40,10 @@ class Card {
 
   constructor(approval) {
     this.#approval = approval;
-    const { rootId, rootAgent, rootTitle, rootPrincipal, runId, askedBy, isQuestion, tenant } = approval;
+    const { rootAgent, rootTitle, rootPrincipal, runId, askedBy, isQuestion, tenant } = approval;
     const wish = isQuestion ? "asks" : ["wants to call ", h("code", approval.tool)];
     const task = visible(rootTitle);
-    const origin = facts(`${runId === rootId ? "Agent" : "Under the agent"} ${rootAgent}`, `asked by ${who(rootPrincipal, tenant)}`);
+    const origin = facts(`A task of ${rootAgent}`, `asked by ${who(rootPrincipal, tenant)}`);
     this.node = h(
       "article.card.approval",
       { tabindex: -1, "aria-label": this.#subject },
@@ -216,7 +216,7 @@ class Card {
   #close(status, outcome) {
     this.node.dataset.outcome = status;
     this.#show("closed", outcome);
-    this.#outcome.title = outcome;
+    this.#outcome.tabIndex = 0; // A long one scrolls.
     fill(this.#correctionNotice, outcome);
     this.onClosed();
   }

@@ -34,7 +34,7 @@ export function verdict({ outcome, hook, reason, replacement, point }) {
 
 function decision({ decision, principal, text, arguments: corrected }, call) {
   if (decision === "expired") return { kind: "bad", line: `No one decided on ${call} in time` };
-  const line = `${principal} ${decision} ${call}${corrected ? ", with corrected arguments" : ""}${text ? `: ${text}` : ""}`;
+  const line = `${principal} ${decision}${decision === "answered" ? "" : ` ${call}`}${corrected ? ", with corrected arguments" : ""}${text ? `: ${text}` : ""}`;
   return { kind: "person", line, more: corrected && asJson(corrected), isOpen: true };
 }
 
@@ -66,7 +66,7 @@ export const NOTES = {
   commands_lost: (e) => ({ kind: "bad", line: `Lost ${count(e.ids.length, "background command")}` }),
   handed_off: (e) => ({ kind: "context", line: `Handed off to ${e.agent}` }),
   tool_paused: (e, call) => ({ kind: "wait", line: `${call} pauses for up to ${duration(e.forMs)}` }),
-  approval_asked: (e, call) => ({ kind: "person", line: e.isQuestion ? "Asked a question" : `Asked for an approval of ${call}`, more: e.preview }),
+  approval_asked: (e) => ({ kind: "person", ...(e.isQuestion ? { line: `Asked: ${e.preview}` } : { line: `Asked for an approval of ${e.name}`, more: e.preview }) }),
   steered: (e) => ({ kind: "person", line: h("span.text", `${e.principal}: ${e.text}`) }),
   cancel_requested: (e) => ({ kind: "person", line: `${e.principal} asked it to stop` }),
   resumed: (e) => ({ kind: "person", line: `Resumed by ${e.principal}` }),

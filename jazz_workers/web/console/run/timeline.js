@@ -154,7 +154,7 @@ export class Timeline {
   }
 
   on_approval_asked(event) {
-    this.#approvals.set(event.approvalId, this.#rowOf(event));
+    this.#approvals.set(event.approvalId, this.#openRowOf(event));
   }
 
   on_approval_decided({ approvalId, arguments: corrected, principal }) {
@@ -163,16 +163,14 @@ export class Timeline {
 
   on_verdict(event) {
     if (!event.id) return;
-    const row = this.#rowOf(event);
+    const row = this.#openRowOf(event);
     const { kind, line } = verdict(event);
     row.node.append(h(`p.small.${{ bad: "problem", person: "why" }[kind] ?? "dim"}`, `${line}.`));
     if (event.replacement) row.changeArguments(parseJson(event.replacement), "a hook");
   }
 
   on_tool_started(event) {
-    // A flow that is resumed tries its failed call again.
-    if (this.#calls.get(event.id)?.finished) this.#callRow(event, this.#calls.get(event.id).call);
-    this.#rowOf(event).begin(event);
+    this.#openRowOf(event).begin(event);
   }
 
   on_child_spawned(event) {
@@ -212,6 +210,12 @@ export class Timeline {
   /** Return the row of an event's call. A job's command has had none before. */
   #rowOf(event) {
     return this.#calls.get(event.id) ?? this.#callRow(event, { id: event.id, name: event.name, arguments: {} });
+  }
+
+  /** The same for a call that is about to run. It gets a new row if it has run before, as in a flow that is resumed. */
+  #openRowOf(event) {
+    const row = this.#rowOf(event);
+    return row.finished && row.call ? this.#callRow(event, row.call) : row;
   }
 
   /** A call's line has the arguments that it runs with. Opened, it has each version of them, and its result. */

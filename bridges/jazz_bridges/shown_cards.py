@@ -1,5 +1,6 @@
 """Remembers the cards that a chat has been shown, in order to tell which of them a message or a press is about."""
 
+import asyncio
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
@@ -9,13 +10,22 @@ from jazz_workers import Mailbox
 
 Kind = Literal["questions", "approvals"]
 MAX_REMEMBERED = 50  # of one kind in one chat
+TRY_AGAIN_S = 0.02
 
 
 async def note_shown(box: Mailbox, kind: Kind, chat: str, number: str, approval_id: str) -> None:
-    """Remember that the message with this number is the card of that approval, or of those that it is the first of."""
-    shown = await shown_in(box, kind, chat) | {number: approval_id}
-    newest = list(shown.items())[-MAX_REMEMBERED:]
-    await box.remember(f"{kind}:{chat}", dict(newest))
+    """Remember that the message with this number is the card of that approval, or of those that it is the first of.
+
+    An approver gets cards from many chats at once. If one overwrote another, `/deny` would take it for the only one.
+    """
+
+    async def add() -> None:
+        shown = await shown_in(box, kind, chat) | {number: approval_id}
+        newest = list(shown.items())[-MAX_REMEMBERED:]
+        await box.remember(f"{kind}:{chat}", dict(newest))
+
+    while not await box.alone(f"{kind}:{chat}", add):  # noqa: ASYNC110
+        await asyncio.sleep(TRY_AGAIN_S)
 
 
 async def shown_in(box: Mailbox, kind: Kind, chat: str) -> dict[str, str]:

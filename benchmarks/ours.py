@@ -51,31 +51,47 @@ class Rig:
         return int(self.redis.zcard(full_key("jazz", Key.runs_by_status, status)))
 
 
+def model_table(model_url: str, peers_client: str) -> dict[str, Any]:
+    """Return our model's settings for a heat. Where the peers use an SDK, we go through LiteLLM, as its users do."""
+    return {
+        "aiohttp": {"api_base": model_url},
+        "openai": {"model": f"openai/{work.GPT}", "api_base": model_url, "client": "litellm"},
+        "anthropic": {"model": f"anthropic/{work.CLAUDE}", "api_base": model_url.removesuffix("/v1")},
+    }[peers_client] | {"context_window": 1_000_000}
+
+
 @contextlib.contextmanager
-def open_fleet(model_url: str, client: str = "direct", *, offloading: bool = True) -> Iterator[Fleet]:
+def open_fleet(model_url: str, peers_client: str = "aiohttp", **agent: Any) -> Iterator[Fleet]:
     with ScriptedModel() as unused, Fleet(unused) as fleet:
-        main = {"api_base": model_url, "client": client, "context_window": 1_000_000}
-        fleet.configure(plugins=[work.__name__], models={"main": main})
-        agent = {"tools": ["fetch", "publish"], "max_iterations": 10_000, "live_cycles": 1 if offloading else 1000}
-        fleet.add_agent("reader", work.SYSTEM_PROMPT, **agent)
+        fleet.configure(plugins=[work.__name__], models={"main": model_table(model_url, peers_client)})
+        fleet.add_agent("reader", work.SYSTEM_PROMPT, tools=["fetch", "publish"], max_iterations=10_000, **agent)
         yield fleet
 
 
 @contextlib.asynccontextmanager
 async def _rig(
-    model_url: str, client: str = "direct", *, offloading: bool = True, workers: int = 1
+    model_url: str, peers_client: str = "aiohttp", slots: int = work.CROWD, **agent: Any
 ) -> AsyncIterator[Rig]:
-    with open_fleet(model_url, client, offloading=offloading) as fleet:
-        fleet.start_workers(*(f"w{number}" for number in range(workers)), concurrency=work.CROWD // workers)
+    with open_fleet(model_url, peers_client, **agent) as fleet:
+        fleet.start_workers("w0", concurrency=slots)
         async with AsyncClient(env=fleet.env) as jazz:
             rig = Rig(fleet, jazz)
             await rig.run(20)
             yield rig
 
 
-async def race(model_url: str, client: str, *, crowd: bool, offloading: bool = True, workers: int = 1) -> Figures:
-    async with _rig(model_url, client, offloading=offloading, workers=workers) as rig:
-        return await work.race(rig.run, rig.stored_bytes, crowd=crowd)
+async def race(heat: work.Heat, model_url: str, **agent: Any) -> Figures:
+    async def answer(prompt: str) -> str:
+        result = await (await rig.submit(prompt, stream=heat.stream)).result()
+        return result.answer if result.ok else result.error
+
+    async def flow(steps: int) -> int:
+        result = await (await rig.client.start("notes", {"steps": steps})).result()
+        assert result.output == steps, result.error
+        return steps
+
+    async with _rig(model_url, heat.client, work.STREAMS if heat.stream else work.CROWD, **agent) as rig:
+        return await work.race(heat, answer, flow=flow, stored_bytes=rig.stored_bytes)
 
 
 async def profile(model_url: str, runs: int = 30) -> Figures:

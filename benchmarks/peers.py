@@ -1,87 +1,25 @@
 """The same agent on each peer, in a process of its own.
 
-Each gets its fastest ordinary form: asynchronous, in the caller's process with no queue between, plain dicts for
-messages, and a checkpoint after every model call and tool call.
+Each gets its fastest ordinary form: asynchronous, with plain dicts for messages and a checkpoint after every model call
+and tool call. DBOS and LangGraph run in the caller's process, with no queue between.
 """
 
 import asyncio
 import contextlib
 import json
-import os
 import sys
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, TypedDict
 
 import aiohttp
 import psycopg
 
-from benchmarks import work
+from benchmarks import servers, work
+from benchmarks.peer_clients import CLIENTS, Ask, Message, agent_loop, call_in, perform, text_of
 
-Message = dict[str, Any]
-Ask = Callable[[list[Message]], Awaitable[Message]]
 Agent = Callable[[str], Awaitable[str]]
-
-_PARAMETERS = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
-TOOLS: Any = [
-    {"type": "function", "function": {"name": "fetch", "description": "Fetch a page.", "parameters": _PARAMETERS}}
-]
-
-
-@contextlib.asynccontextmanager
-async def model_client(name: str, url: str) -> AsyncIterator[Ask]:
-    if name == "aiohttp":
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-
-            async def post(messages: list[Message]) -> Message:
-                body = {"model": "scripted", "messages": messages, "tools": TOOLS}
-                async with session.post(f"{url}/chat/completions", json=body) as response:
-                    return dict((await response.json())["choices"][0]["message"])
-
-            yield post
-        return
-    create: Any
-    if name == "openai":
-        import openai
-
-        create = openai.AsyncOpenAI(base_url=url, api_key="none").chat.completions.create
-        options = {"model": "scripted"}
-    else:
-        os.environ |= {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        import litellm
-
-        create = litellm.acompletion
-        options = {"model": "openai/scripted", "api_base": url, "api_key": "none"}
-
-    async def ask(messages: list[Message]) -> Message:
-        completion = await create(messages=messages, tools=TOOLS, **options)
-        return dict(completion.choices[0].message.model_dump(include={"role", "content", "tool_calls"}))
-
-    yield ask
-
-
-def opening(prompt: str) -> list[Message]:
-    return [{"role": "system", "content": work.SYSTEM_PROMPT}, {"role": "user", "content": prompt}]
-
-
-async def perform(call: Message) -> Message:
-    return {
-        "role": "tool",
-        "tool_call_id": call["id"],
-        "content": work.page(**json.loads(call["function"]["arguments"])),
-    }
-
-
-async def loop(prompt: str, ask: Ask, perform: Callable[[Message], Awaitable[Message]]) -> str:
-    messages = opening(prompt)
-    while calls := (reply := await ask(messages))["tool_calls"]:
-        messages += [reply, await perform(calls[0])]
-    return str(reply["content"])
-
-
-@contextlib.asynccontextmanager
-async def bare(ask: Ask, database: str) -> AsyncIterator[Agent]:
-    yield lambda prompt: loop(prompt, ask, perform)
 
 
 @contextlib.asynccontextmanager
@@ -93,7 +31,7 @@ async def dbos(ask: Ask, database: str) -> AsyncIterator[Agent]:
 
     @DBOS.workflow()
     async def agent(prompt: str) -> str:
-        return await loop(prompt, ask_step, perform_step)
+        return await agent_loop(prompt, ask_step, perform_step)
 
     DBOS.launch()
     yield agent
@@ -121,10 +59,10 @@ async def langgraph(ask: Ask, database: str) -> AsyncIterator[Agent]:
         return adding(await ask(state["messages"]))
 
     async def tools(state: State) -> Any:
-        return adding(await perform(state["messages"][-1]["tool_calls"][0]))
+        return adding(await perform(call_in(state["messages"][-1])))
 
     async def route(state: State) -> str:
-        return "tools" if state["messages"][-1]["tool_calls"] else END
+        return "tools" if call_in(state["messages"][-1]) else END
 
     builder = StateGraph(State).add_node(model).add_node(tools).add_edge(START, "model").add_edge("tools", "model")
     options = {"autocommit": True, "row_factory": psycopg.rows.dict_row}
@@ -134,8 +72,8 @@ async def langgraph(ask: Ask, database: str) -> AsyncIterator[Agent]:
 
         async def agent(prompt: str) -> str:
             config = {"configurable": {"thread_id": uuid.uuid4().hex}, "recursion_limit": 1000}
-            state = await graph.ainvoke(adding(*opening(prompt)), config, durability="sync")
-            return str(state["messages"][-1]["content"])
+            state = await graph.ainvoke(adding({"role": "user", "content": prompt}), config, durability="sync")
+            return text_of(state["messages"][-1])
 
         yield agent
 
@@ -147,19 +85,29 @@ def stored_bytes(database: str) -> int:
     return int(size or 0)
 
 
-async def race(peer: str, client: str, model_url: str, postgres_url: str, crowd: str) -> work.Figures:
+async def race_on_postgres(peer: str, heat: work.Heat, model_url: str, postgres_url: str) -> work.Figures:
     name = f"{peer}_{uuid.uuid4().hex}"
     with psycopg.connect(postgres_url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     database = f"{postgres_url}/{name}"
-    make = {"bare": bare, "dbos": dbos, "langgraph": langgraph}[peer]
-    async with model_client(client, model_url) as ask, make(ask, database) as agent:
+    make = {"dbos": dbos, "langgraph": langgraph}[peer]
+    async with CLIENTS[heat.client](model_url, heat.stream) as ask, make(ask, database) as agent:
+        return await work.race(heat, agent, stored_bytes=partial(stored_bytes, database))
 
-        async def run(iterations: int, delay_ms: int) -> None:
-            assert await agent(work.task(iterations, delay_ms)) == f"read {iterations - 1}"
 
-        return await work.race(run, lambda: stored_bytes(database), crowd=crowd == "True")
+async def race_on_restate(heat: work.Heat, model_url: str) -> work.Figures:
+    async def invoke(handler: str, argument: object) -> Any:
+        async with session.post(f"{ingress}/bench/{handler}", json=argument, raise_for_status=True) as response:
+            return await response.json()
+
+    with servers.restate(heat.client, model_url, str(heat.stream)) as ingress:
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+            return await work.race(heat, partial(invoke, "agent"), flow=partial(invoke, "flow"))
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(race(*sys.argv[1:]))))
+    peer, heat_as_json, model_url, postgres_url = sys.argv[1:]
+    heat = work.Heat(*json.loads(heat_as_json))
+    is_restate = peer == "restate"
+    racing = race_on_restate(heat, model_url) if is_restate else race_on_postgres(peer, heat, model_url, postgres_url)
+    print(json.dumps(asyncio.run(racing)))

@@ -1,4 +1,4 @@
-"""The model server and Postgres, on loopback, for the length of a `with`."""
+"""The model server, Postgres and Restate, on loopback, for the length of a `with`."""
 
 import contextlib
 import os
@@ -12,7 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import httpx
+import platformdirs
+import tomli_w
+
 from jazz_workers.testing import wait_until
+
+RESTATE_VERSION = "1.8.1"
 
 
 def free_port() -> int:
@@ -27,14 +33,51 @@ def listens(port: int) -> bool:
 
 
 @contextlib.contextmanager
-def model_server() -> Iterator[str]:
-    port = free_port()
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.model", str(port)]) as process:
+def serving(port: int, *command: str | Path) -> Iterator[str]:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: listens(port), "the model server")
-            yield f"http://127.0.0.1:{port}/v1"
+            wait_until(lambda: listens(port), str(command[-1]))
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def model_server() -> Iterator[str]:
+    port = free_port()
+    with serving(port, sys.executable, "-m", "benchmarks.model", str(port)) as url:
+        yield f"{url}/v1"
+
+
+@contextlib.contextmanager
+def restate(*service_arguments: str) -> Iterator[str]:
+    """Run a Restate with one partition that does not wait for the disk, and our service on it. Yields its ingress."""
+    node, admin, ingress, service = (free_port() for _ in range(4))
+    no_fsync = {"rocksdb-disable-wal-fsync": True}
+    with tempfile.TemporaryDirectory(prefix="jazz-") as data, contextlib.ExitStack() as stack:
+        config = {"base-dir": data, "listen-mode": "tcp", "bind-ip": "127.0.0.1", "advertised-host": "127.0.0.1"}
+        config |= {"bind-port": node, "admin": {"bind-port": admin}, "ingress": {"bind-port": ingress}}
+        config |= {"disable-telemetry": True, "default-num-partitions": 1, "log-filter": "error"}
+        config |= {"log-server": no_fsync, "bifrost": {"local": no_fsync}}
+        (path := Path(data, "restate.toml")).write_text(tomli_w.dumps(config))
+        admin_url = stack.enter_context(serving(admin, _restate_server(), "--config-file", path))
+        program = [sys.executable, "-m", "benchmarks.restate_service", str(service), *service_arguments]
+        service_url = stack.enter_context(serving(service, *program))
+        wait_until(lambda: httpx.post(f"{admin_url}/deployments", json={"uri": service_url}).is_success, "Restate")
+        wait_until(lambda: listens(ingress), "Restate's ingress")
+        yield f"http://127.0.0.1:{ingress}"
+
+
+def _restate_server() -> Path:
+    """Return the server's program, which npm installs into the cache folder once."""
+    folder = platformdirs.user_cache_path("jazz-workers") / f"restate-{RESTATE_VERSION}"
+    pattern = "node_modules/@restatedev/restate-server-*/bin/restate-server"
+    if not any(folder.glob(pattern)):
+        if not shutil.which("npm"):
+            sys.exit("the race needs npm, which installs Restate: put it on PATH, or leave the race out with --only")
+        package = f"@restatedev/restate-server@{RESTATE_VERSION}"
+        subprocess.run(["npm", "install", "--prefix", folder, "--ignore-scripts", "--silent", package], check=True)
+    return next(folder.glob(pattern))
 
 
 @contextlib.contextmanager

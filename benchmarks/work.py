@@ -6,8 +6,9 @@ import statistics
 import string
 import time
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
-from jazz_workers import tool
+from jazz_workers import FlowContext, flow, tool
 
 Figures = dict[str, float]
 
@@ -16,10 +17,23 @@ RESULT_BYTES = 2048
 CROWD = 200
 CROWD_ITERATIONS = 11  # Ten tool calls and the answer take 5.5 s at best.
 CROWD_DELAY_MS = 500
+STREAMS = 1000
+STREAM_ITERATIONS = 3  # They take 6 s at best.
+STREAM_DELAY_MS = 2000
+FLOW_STEPS = 500
+GPT, CLAUDE = "gpt-4.1", "claude-sonnet-5"
 
 _random = random.Random(0)
 _WORDS = ["".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 9))) for _ in range(2000)]
 _PAGES = [" ".join(_random.choices(_WORDS, k=RESULT_BYTES // 4))[:RESULT_BYTES] for _ in range(200)]
+
+
+class Heat(NamedTuple):
+    """One part of the race, in which every contestant calls the model in the same way."""
+
+    client: str  # the peers': aiohttp, openai or anthropic
+    stream: bool = False
+    has_crowd: bool = True
 
 
 def task(iterations: int, delay_ms: int = 0, tool_name: str = "fetch") -> str:
@@ -43,6 +57,19 @@ async def publish(number: int) -> str:
     return "published"
 
 
+@tool(risk="low-risk")
+async def note(number: int) -> int:
+    """Do nothing, as a step that must not be started twice."""
+    return number
+
+
+@flow(approval_policy="low-risk")
+async def notes(ctx: FlowContext, steps: int) -> int:
+    for number in range(steps):
+        await ctx.call(note, number=number)
+    return steps
+
+
 async def median_seconds(trial: Callable[[], Awaitable[object]], trials: int) -> float:
     seconds = []
     for _ in range(trials):
@@ -53,19 +80,31 @@ async def median_seconds(trial: Callable[[], Awaitable[object]], trials: int) ->
 
 
 async def race(
-    run: Callable[[int, int], Awaitable[object]], stored_bytes: Callable[[], int], *, crowd: bool
+    heat: Heat,
+    agent: Callable[[str], Awaitable[str]],
+    *,
+    flow: Callable[[int], Awaitable[int]] | None = None,
+    stored_bytes: Callable[[], int] | None = None,
 ) -> Figures:
-    """Measure one round. `run` takes the iterations and the model's delay, and returns when it has the answer."""
-    await run(20, 0)
-    short = await median_seconds(lambda: run(20, 0), 9)
-    before = stored_bytes()
-    long = await median_seconds(lambda: run(200, 0), 2)
-    figures = {
-        "short_ms": short / 20 * 1000,
-        "long_ms": long / 200 * 1000,
-        "stored_kb": (stored_bytes() - before) / 2000,
-    }
-    if crowd:
-        everyone = (run(CROWD_ITERATIONS, CROWD_DELAY_MS) for _ in range(CROWD))
-        figures["crowd_s"] = await median_seconds(lambda: asyncio.gather(*everyone), 1)
+    """Measure one round. `agent` takes a prompt and returns the answer, and `flow` takes that many steps."""
+
+    async def run(iterations: int, delay_ms: int = 0) -> None:
+        answer = await agent(task(iterations, delay_ms))
+        assert answer.endswith(f"read {iterations - 1}"), answer
+
+    async def at_once(count: int, iterations: int, delay_ms: int) -> float:
+        return await median_seconds(lambda: asyncio.gather(*(run(iterations, delay_ms) for _ in range(count))), 1)
+
+    await run(20)
+    figures = {"short_ms": await median_seconds(lambda: run(20), 9) / 20 * 1000}
+    before = stored_bytes() if stored_bytes else 0
+    figures["long_ms"] = await median_seconds(lambda: run(200), 2) / 200 * 1000
+    if stored_bytes:
+        figures["stored_kb"] = (stored_bytes() - before) / 2000
+    if flow and heat.client == "aiohttp" and not heat.stream:
+        figures["step_ms"] = await median_seconds(lambda: flow(FLOW_STEPS), 3) / FLOW_STEPS * 1000
+    if heat.has_crowd and not heat.stream:
+        figures["crowd_s"] = await at_once(CROWD, CROWD_ITERATIONS, CROWD_DELAY_MS)
+    if heat.has_crowd and heat.stream and heat.client == "aiohttp":
+        figures["streams_s"] = await at_once(STREAMS, STREAM_ITERATIONS, STREAM_DELAY_MS)
     return figures

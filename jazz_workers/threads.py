@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -38,19 +39,40 @@ def before_exit(function: Callable[[], object]) -> None:
 def call_in_thread(name: str, function: Callable[[], T]) -> Future[T]:
     """Run a function on a new thread. The future gets what it returns or raises."""
     future: Future[T] = Future()
-
-    def run() -> None:
-        if not future.set_running_or_notify_cancel():
-            return
-        try:
-            future.set_result(function())
-        except StopIteration as error:  # An asyncio future refuses to carry this one.
-            future.set_exception(RuntimeError(repr(error)))
-        except BaseException as error:
-            future.set_exception(error)
-
-    start_thread(name, run)
+    start_thread(name, partial(_settle, future, function))
     return future
+
+
+class OneThread:
+    """Runs functions one after another on the same thread, for a caller with too many to start a thread for each."""
+
+    def __init__(self, name: str) -> None:
+        self._jobs = SimpleQueue[Callable[[], None] | None]()
+        self.thread = start_thread(name, self._work)
+
+    def call(self, function: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        self._jobs.put(partial(_settle, future, function))
+        return future
+
+    def close(self) -> None:
+        """Let the thread end once it has done what it was given."""
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job()
+
+
+def _settle(future: Future[T], function: Callable[[], T]) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    try:
+        future.set_result(function())
+    except StopIteration as error:  # An asyncio future refuses to carry this one.
+        future.set_exception(RuntimeError(repr(error)))
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def in_own_thread(function: Callable[[], T]) -> "asyncio.Future[T]":

@@ -1,3 +1,4 @@
+import asyncio
 import compileall
 import gc
 import os
@@ -10,6 +11,7 @@ from hypothesis import settings as hypothesis_settings
 
 from jazz_workers.config.proxies import PROXY_VARIABLES
 from jazz_workers.config.settings import DEFAULT_MODELS, load_settings
+from jazz_workers.runtime.journal_writer import JournalWriter
 
 from support import ROOT
 from support.fleets import ProbedFleet, ProbedLocalFleet
@@ -141,3 +143,21 @@ def workspace(tmp_path):
 @pytest.fixture
 def settings(home):
     return load_settings({"JAZZ_HOME": str(home), "PATH": os.environ["PATH"]})
+
+
+@pytest.fixture(autouse=True)
+def _no_checkpoint_is_put_off(monkeypatch):
+    """Fail a test in which a worker of this process lets its event loop turn while it has entries staged."""
+    put_off = []
+
+    def look(journal, staged):
+        if journal._staged is staged:
+            put_off.append(staged.entries)
+
+    def stage_and_look(journal, *args, stage=JournalWriter.stage, **options):
+        stage(journal, *args, **options)
+        asyncio.get_running_loop().call_soon(look, journal, journal._staged)
+
+    monkeypatch.setattr(JournalWriter, "stage", stage_and_look)
+    yield
+    assert not put_off

@@ -27,10 +27,9 @@ Json = Mapping[str, Any]
 
 def request_fields(request: Request, *, stream: bool) -> dict[str, Any]:
     """Return the body of a request, without the model's name. Fields that are not set are left out."""
-    messages = [
-        _with_cache_breakpoint(message) if place in request.breakpoints else message
-        for place, message in enumerate(request.messages)
-    ]
+    messages = list(request.messages)
+    for place in request.breakpoints:
+        messages[place] = _with_cache_breakpoint(messages[place])
     fields = {
         "messages": messages,
         "prompt_cache_key": request.cache_key,
@@ -96,10 +95,16 @@ class StreamReader:
 
     async def add(self, chunk: Json) -> None:
         so_far = self.completion
-        so_far.usage = usage_in(chunk.get("usage")) or so_far.usage
-        so_far.cost_nanousd = cost_in(chunk.get("usage")) or so_far.cost_nanousd
+        if reported := chunk.get("usage"):
+            so_far.usage = usage_in(reported) or so_far.usage
+            so_far.cost_nanousd = cost_in(reported) or so_far.cost_nanousd
         for choice in chunk.get("choices") or ():
             delta = choice.get("delta") or {}
+            text = delta.get("content")
+            if text and isinstance(text, str) and len(delta) == 1 and not choice.get("finish_reason"):
+                so_far.text += text  # Nearly every chunk is of this kind.
+                await self._on_delta("text", text)
+                continue
             so_far.text += _text(delta.get("content") or delta.get("refusal"))
             so_far.reasoning += _reasoning(delta)
             for name, pieces in _picked(delta, _MESSAGE_EXTRAS).items():
@@ -127,14 +132,17 @@ class StreamReader:
         return call
 
 
+def our_finish_reason(said: object) -> str | None:
+    return _FINISH_REASONS.get(str(said).lower(), str(said)) if said else None
+
+
 def _finish_reason(choice: Json) -> str | None:
     """Return our word for how a reply ended, or else the provider's.
 
     LiteLLM and gateways say `tool_calls` even of a reply that was cut off, and LiteLLM says `stop` of any ending that
     it does not know. So the provider's own reason, which they pass on, counts where it is the worse one.
     """
-    said = choice.get("finish_reason")
-    reason = _FINISH_REASONS.get(str(said).lower(), str(said)) if said else None
+    reason = our_finish_reason(choice.get("finish_reason"))
     before_litellm = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
     native = _FINISH_REASONS.get(str(before_litellm or choice.get("native_finish_reason")).lower())
     if native in ("length", "content_filter", "malformed"):

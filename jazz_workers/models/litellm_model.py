@@ -1,11 +1,12 @@
 """The adapter for every provider that LiteLLM knows. Importing it takes seconds, so `providers` does so on demand."""
 
 import asyncio
+import contextlib
 import copy
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import Any
 from urllib.parse import parse_qsl
@@ -15,10 +16,14 @@ from litellm import constants, exceptions
 
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.core.model.request import Api, Message, Request
+from jazz_workers.errors import ConfigError
 from jazz_workers.models import chat_completions, provider_errors
 from jazz_workers.models.catalog.litellm_table import litellm_row
+from jazz_workers.models.http_session import HttpSession
 from jazz_workers.models.interface import Completion, ModelError, OnDelta, Transcript
+from jazz_workers.models.litellm_shortcut import SHORTCUTS, Shortcut, is_customised
 from jazz_workers.models.litellm_stream import read_stream
+from jazz_workers.models.request_writer import RequestWriter
 
 _ERROR_PREFIXES = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception ?[-:] )+")
 _THINKING_BUDGETS: dict[str | None, int] = {
@@ -38,7 +43,12 @@ _NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}  #
 
 class LiteLLMModel:
     def __init__(
-        self, section: ModelSection, api_base: str | None, api_key: str | None, headers: dict[str, str]
+        self,
+        section: ModelSection,
+        api_base: str | None,
+        api_key: str | None,
+        headers: dict[str, str],
+        proxy_for: Callable[[str], str | None],
     ) -> None:
         _silence_litellm()
         self._model = section.model
@@ -47,7 +57,7 @@ class LiteLLMModel:
         self._row = litellm_row(section.known_as)
         self._idle_s = section.idle_timeout_ms / 1000
         try:
-            self._provider = litellm.get_llm_provider(self._model, api_base=api_base)[1]
+            name, self._provider, *_ = litellm.get_llm_provider(self._model, api_base=api_base)
         except exceptions.BadRequestError as error:
             fix = "use an alias from jazz.toml, or PROVIDER/MODEL as in ollama_chat/qwen3"
             raise ModelError("model_unknown", f"no provider is known for the model {self._model!r}: {fix}") from error
@@ -63,13 +73,26 @@ class LiteLLMModel:
         }
         given = {"base_model": section.base_model, "extra_headers": headers, "extra_body": section.extra_body}
         self._options |= {name: value for name, value in given.items() if value}
+        self._shortcut: tuple[Shortcut, HttpSession] | None = None
+        if self._provider in SHORTCUTS and not is_customised():
+            shortcut = SHORTCUTS[self._provider](name, api_base)
+            with contextlib.suppress(ConfigError):  # LiteLLM may know a kind of proxy that we do not.
+                self._shortcut = (shortcut, shortcut.open(self._idle_s, proxy_for(shortcut.address)))
 
     async def complete(self, request: Request, on_delta: OnDelta | None) -> Completion:
-        # LiteLLM edits what it is given, and parts of the request belong to the run's state.
-        fields = copy.deepcopy(self._options | chat_completions.request_fields(request, stream=on_delta is not None))
+        fields = self._options | chat_completions.request_fields(request, stream=on_delta is not None)
+        options = self._for_provider(fields, request)
         try:
+            if self._shortcut and options["api_key"]:  # Without a key, LiteLLM looks for other credentials.
+                shortcut, session = self._shortcut
+                writer = request.memo.setdefault(
+                    self, RequestWriter(shortcut.translate_opening, shortcut.translate_turn)
+                )
+                if written := writer.write(options):
+                    return await session.send(written, on_delta)
             async with asyncio.timeout(self._idle_s if on_delta else None):
-                response = await litellm.acompletion(**self._for_provider(fields, request))
+                # LiteLLM edits what it is given, and parts of the request belong to the run's state.
+                response = await litellm.acompletion(**copy.deepcopy(options))
             if on_delta:
                 return await read_stream(response, on_delta, self._idle_s)
             return chat_completions.read_completion(response.model_dump(warnings=False))
@@ -113,10 +136,12 @@ class LiteLLMModel:
         # LiteLLM drops the level for a name that it does not know, such as that of a deployment.
         if request.reasoning and (self._row.get("supports_reasoning") or not self._row):
             fields["allowed_openai_params"] = ["reasoning_effort"]
-        for tool in fields.get("tools", ()):  # The Responses API would make every parameter required.
-            tool["function"]["strict"] = False
+        if request.tools:  # The Responses API would make every parameter required.
+            fields["tools"] = [tool | {"function": tool["function"] | {"strict": False}} for tool in request.tools]
 
     async def close(self) -> None:
+        if self._shortcut:
+            await self._shortcut[1].close()
         await litellm.close_litellm_async_clients()
 
 

@@ -84,7 +84,9 @@ class Providers:
         from jazz_workers.models.litellm_model import LiteLLMModel
 
         try:
-            return LiteLLMModel(section, self._settings.api_base(section), key, headers)
+            return LiteLLMModel(
+                section, self._settings.api_base(section), key, headers, partial(proxy_for, env=self._settings.env)
+            )
         except ModelError as error:
             error.message += suggestion(section.model, self._settings.file.models)
             raise

@@ -28,6 +28,17 @@ def usage_in(reported: Mapping[str, Any] | None) -> Usage | None:
     return usage if all(0 <= count < 10**9 for count in vars(usage).values()) else None
 
 
+def anthropic_usage_in(reported: Mapping[str, Any]) -> Usage | None:
+    """Anthropic leaves cached input out of its count. If it has worked in several rounds, each has its own counts."""
+
+    def total(name: str) -> int:
+        return sum(counts.get(name) or 0 for counts in reported.get("iterations") or [reported])
+
+    cache = {name: total(name) for name in ("cache_read_input_tokens", "cache_creation_input_tokens")}
+    prompt = total("input_tokens") + sum(cache.values())
+    return usage_in({"prompt_tokens": prompt, "completion_tokens": total("output_tokens"), **cache})
+
+
 def cost_in(reported: Mapping[str, Any] | None) -> int | None:
     """Return what the provider says a reply cost, as OpenRouter, xAI, Perplexity and DeepInfra do."""
     if not reported:

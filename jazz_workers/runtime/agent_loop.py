@@ -1,5 +1,8 @@
 """The agent loop's own actions: preparing a run, asking its model, and reviewing what goes in and comes out."""
 
+from functools import cached_property, partial
+from typing import Any
+
 from jazz_workers.core.agent.actions import AskModel, ChangeSummarizer, Prepare, ReviewAnswer, ReviewMessage
 from jazz_workers.core.agent.next_action import next_action
 from jazz_workers.core.agent.state import MODEL_STEP, AgentState
@@ -16,12 +19,19 @@ from jazz_workers.runtime.run_setup import change_summarizer, is_outdated, prepa
 
 
 class AgentLoop(Program):
+    @cached_property
+    def _request_memo(self) -> dict[object, Any]:
+        return {}
+
     async def act(self, moment: Moment) -> KernelAction | None:
         services = self._services
         journal = self._journal
         run = journal.state
         assert isinstance(run, AgentState)
-        match action := next_action(run, moment, count_tokens):
+        action = next_action(run, moment, count_tokens)
+        if isinstance(action, Prepare | ChangeSummarizer):
+            await journal.flush()
+        match action:
             case Prepare(model):
                 return Write(await prepare(services, run, model))
             case ChangeSummarizer(model):
@@ -29,13 +39,16 @@ class AgentLoop(Program):
             case AskModel() if lost := self._lost_commands(run):
                 return Write((e.CommandsLost(call_ids=lost),))
             case AskModel(quote) | AskForSummary(quote) if is_outdated(services, quote.profile):
+                await journal.flush()
                 return Write(await prepare(services, run, run.prepared.profile.name if run.prepared else None))
             case AskModel(quote) | AskForSummary(quote):
                 first = await self._driver.carry_out(MODEL_STEP, await plan_attempt(services, journal, run, quote))
                 if isinstance(first, e.ModelStarted):
-                    self._driver.start(ModelStep(services, run, action, first).run, side_effect=False)
+                    self._driver.start(
+                        ModelStep(services, run, action, first, self._request_memo).run, side_effect=False
+                    )
             case ReviewMessage() | ReviewAnswer():
-                if verdict := await self._driver.beside(review(services, run, action)):
+                if verdict := await self._driver.beside(partial(review, services, run, action)):
                     await journal.decide(verdict)
             case _:
                 return action

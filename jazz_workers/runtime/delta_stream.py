@@ -14,6 +14,8 @@ from jazz_workers.store.runs.deltas import Batch, Delta
 log = logging.getLogger(__name__)
 
 BATCH_EVERY_S = 0.05
+#: While no one follows the run. Whoever begins to is this far behind, once.
+UNFOLLOWED_BATCH_EVERY_S = 1
 #: A finished reply waits this long for its last batch, so that followers get the deltas before the entry.
 LAST_BATCH_TIMEOUT_S = 1
 
@@ -29,6 +31,7 @@ class DeltaStream:
         self._unsent: dict[DeltaKind, str] = {"reasoning": "", "text": ""}
         self._sent_chars = Counter[DeltaKind]()
         self._batches = 0
+        self._is_followed = True
         self._has_text = asyncio.Event()
         self._is_over = asyncio.Event()
         self._is_whole = False
@@ -60,7 +63,8 @@ class DeltaStream:
                 if is_last:
                     return
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_over.wait(), BATCH_EVERY_S)
+                    async with asyncio.timeout(BATCH_EVERY_S if self._is_followed else UNFOLLOWED_BATCH_EVERY_S):
+                        await self._is_over.wait()
         except Exception as error:
             log.warning("the rest of this reply is not streamed: run=%s %s", self._run_id, error)
 
@@ -75,4 +79,5 @@ class DeltaStream:
                 self._sent_chars[kind] += len(shown)
         if batch or (is_last and self._batches):
             self._batches += 1
-            await deltas.append(self._db, self._run_id, Batch(self._position, self._batches, batch), is_last=is_last)
+            numbered = Batch(self._position, self._batches, batch)
+            self._is_followed = await deltas.append(self._db, self._run_id, numbered, is_last=is_last)

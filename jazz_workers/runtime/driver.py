@@ -1,7 +1,7 @@
 """The loop: take in the news, ask the run's program what to do, do it.
 
 Only this loop writes to the journal, one commit at a time. Steps run beside it as tasks, and a step begins only
-after its start is committed.
+after its start is committed. A reply or a result shares the commit of what follows from it, if that is decided at once.
 """
 
 import asyncio
@@ -72,6 +72,8 @@ class Driver:
                     if action := await self._program.act(moment):
                         await self._perform(action)
         except Exception:  # Most often it is `Fenced`.
+            with contextlib.suppress(Exception):  # If it is not, what is staged must not be lost to it.
+                await journal.flush()
             await self._report_side_effects()
             raise
         finally:
@@ -101,14 +103,15 @@ class Driver:
             case _:
                 assert_never(action)
 
-    async def beside(self, work: Coroutine[Any, Any, P]) -> P | None:
+    async def beside(self, work: Callable[[], Coroutine[Any, Any, P]]) -> P | None:
         """Make a plan that can take seconds, as hooks can, and go on recording results and news meanwhile.
 
         Returns None if the run is to stop, or if news came that the plan has not taken into account.
         """
         journal = self._journal
         news_count = journal.news_count
-        planning = asyncio.create_task(work)
+        await journal.flush()
+        planning = asyncio.create_task(work())
         planning.add_done_callback(lambda _: self._wake.set())
         try:
             while not planning.done():
@@ -147,6 +150,7 @@ class Driver:
             raise Fenced(self.run_id)
         if self._has_news:
             self._has_news = False
+            await self._journal.flush()
             await self._journal.check_inbox()
         await self._record_finished_steps()
         while self._journal.unread:
@@ -158,7 +162,10 @@ class Driver:
     async def _record_finished_steps(self) -> None:
         for step in [step for step in self._steps if step.task.done()]:
             entry, bodies = step.task.result()
-            await self._journal.record(entry, bodies=bodies)
+            if isinstance(entry, e.ModelReplied | e.ToolFinished) and not (bodies or self._journal.unread):
+                self._journal.stage(entry, is_side_effect=step.side_effect)
+            else:
+                await self._journal.record(entry, bodies=bodies)
             self._steps.remove(step)
 
     def _leaving(self) -> Leaving | None:
@@ -171,12 +178,19 @@ class Driver:
         return "time_slice" if slice_used and self._journal.others_waited_ms >= OTHERS_WAIT_AFTER_MS else None
 
     def start(self, step: Callable[[Stop], Coroutine[Any, Any, StepResult]], *, side_effect: bool) -> None:
+        async def run_and_wake() -> StepResult:
+            try:
+                return await step(stop)
+            finally:
+                self._wake.set()
+
         stop = Stop()
-        task = asyncio.create_task(step(stop))
-        task.add_done_callback(lambda _: self._wake.set())
-        self._steps.append(_Step(task, stop, side_effect))
+        self._steps.append(_Step(asyncio.create_task(run_and_wake()), stop, side_effect))
 
     async def _sleep(self, until_ms: int | None) -> None:
+        await self._journal.flush()
+        if self._journal.unread:
+            return
         timeout_s = None if until_ms is None else (until_ms - self._journal.now_ms) / 1000
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
@@ -187,5 +201,7 @@ class Driver:
         for step in self._steps:
             if not step.side_effect:
                 step.task.cancel()
+        for entry in self._journal.unrecorded_effects:
+            await report_late(self._services, self.run_id, StepResult(entry))
         for result in asyncio.as_completed([step.task for step in self._steps if step.side_effect]):
             await report_late(self._services, self.run_id, await result)

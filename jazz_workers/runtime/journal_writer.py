@@ -1,6 +1,9 @@
 """The owner's hold on a run: its journal, and the state folded from it.
 
-The state changes only after Redis has accepted the entries, so it never runs ahead of what a successor would see.
+The state changes only after Redis has accepted the entries, with one exception. A *staged* entry is folded at once, and
+goes to Redis with the next commit. So a reply shares its commit with the intent that follows from it, and a result with
+the start of the next attempt. That puts off no checkpoint, by one rule: whoever is about to await anything other than a
+commit calls `flush` first.
 """
 
 import logging
@@ -16,7 +19,7 @@ from jazz_workers.errors import RedisFull
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import Plan
 from jazz_workers.store.runs.checkpoints import Checkpoints
-from jazz_workers.store.runs.journal_store import MAX_CLOCK_SKEW_MS, Fence, JournalStore, Receipt
+from jazz_workers.store.runs.journal_store import MAX_CLOCK_SKEW_MS, Fence, JournalStore, Receipt, Staged
 
 if TYPE_CHECKING:
     from jazz_workers.runtime.tracing import Tracer
@@ -58,6 +61,9 @@ class JournalWriter:
         #: How many entries from the inbox have been recorded.
         self.news_count = 0
         self._clock_offset_ms: float | None = None
+        self._staged: Staged | None = None
+        #: The staged results of side effects that Redis has not acknowledged.
+        self.unrecorded_effects: list[e.Entry] = []
 
     @classmethod
     async def open(cls, services: Services, run_id: str, token: str) -> "JournalWriter":
@@ -73,10 +79,23 @@ class JournalWriter:
     @property
     def now_ms(self) -> int:
         """The time on Redis's clock, which every time in the journal uses."""
-        return round(time.monotonic() * 1000 + (self._clock_offset_ms or 0))
+        return int(time.monotonic() * 1000 + (self._clock_offset_ms or 0))
 
     async def check_inbox(self) -> None:
         self.unread = await self._journals.inbox(self.fence.run_id)
+
+    def stage(self, entry: e.Entry, *, is_side_effect: bool = False) -> None:
+        """Fold an entry that holds whatever news may come, and leave it to the next commit."""
+        self._staged = self._staged or Staged(self.now_ms, [])
+        self._staged.entries.append(entry)
+        if is_side_effect:
+            self.unrecorded_effects.append(entry)
+        self._fold(entry, self._staged.at_ms)
+
+    async def flush(self) -> None:
+        """Write the staged entries, if there are any."""
+        if self._staged:
+            await self._commit(Plan(()))
 
     async def record(self, *facts: e.Entry, bodies: Mapping[str, str] | None = None) -> None:
         """Write what has happened, after whatever the inbox is known to hold."""
@@ -88,10 +107,13 @@ class JournalWriter:
 
     async def _commit(self, plan: Plan, *, consumed: int = 0, decision: bool = False) -> bool:
         entries, bodies, children, unadmitted = plan
+        staged = self._staged
+        self._staged = None
         sent_ms = None if self._clock_offset_ms is None else self.now_ms
         commit = partial(
             self._journals.commit,
             self.fence,
+            staged=staged,
             consumed=consumed,
             decision=decision,
             children=children,
@@ -103,14 +125,14 @@ class JournalWriter:
         except RedisFull:  # The run can do without the whole text of a long result.
             entries = tuple(map(without_body, entries))
             receipt = await commit(entries)
+        self.unrecorded_effects.clear()
         self._apply(entries, receipt)
         self._follow_clock(sent_ms, receipt.now_ms)
         self.news_count += consumed
-        if receipt.written:
+        if receipt.written or staged:
             self._checkpoints.note(receipt.commit_id, receipt.rows)
-            if not any(
-                isinstance(entry, e.ToolStarted) for entry in entries
-            ):  # Nothing delays a call after its intent.
+            has_intent = any(isinstance(entry, e.ToolStarted) for entry in entries)
+            if not has_intent:  # Nothing delays a call after its intent.
                 await self._checkpoints.save_if_due()
         return receipt.written
 
@@ -125,11 +147,18 @@ class JournalWriter:
         self.others_waited_ms = receipt.others_waited_ms
 
     def _follow_clock(self, sent_ms: int | None, redis_ms: int) -> None:
-        """Redis read its clock between our sending and now. If it was far outside that span, it has been set."""
-        if sent_ms is not None and not sent_ms - MAX_CLOCK_SKEW_MS <= redis_ms <= self.now_ms + MAX_CLOCK_SKEW_MS:
+        """Redis read its clock between our sending and now. If it was far outside that span, it has been set.
+
+        Otherwise ours is moved only as far as that span demands, so a reply that we get to late does not set it back.
+        """
+        if sent_ms is None or self._clock_offset_ms is None:
+            self._clock_offset_ms = redis_ms - time.monotonic() * 1000
+            return
+        error_ms = max(0, redis_ms - self.now_ms) or min(0, redis_ms - sent_ms)
+        if abs(error_ms) > MAX_CLOCK_SKEW_MS:
             self.clock_was_set = True
         else:
-            self._clock_offset_ms = redis_ms - time.monotonic() * 1000
+            self._clock_offset_ms += error_ms
 
     def _fold(self, entry: e.Entry, at_ms: int) -> None:
         if self._tracer:

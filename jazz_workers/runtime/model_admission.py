@@ -31,11 +31,14 @@ from jazz_workers.store.admission.permits import Admitted, MustWait, OverBudget,
 
 async def plan_attempt(services: Services, journal: JournalWriter, run: AgentState, quote: Quote) -> Plan | Throttled:
     profile = quote.profile
+    if run.prepared and run.prepared.advice_uses:
+        await journal.flush()
     if not quote.for_summary and (advice := await services.advisor.before_request(run, quote.tokens)):
         return Plan(tuple(advice))  # The driver then builds the request again, without what the advice took out.
     if journal.unrestricted_model == profile.name:
         return _start(run, quote, Admitted())._replace(unadmitted=profile.name)
 
+    await journal.flush()
     concurrency = services.settings.model(profile.name).concurrency
     answer = await services.admission.admit(journal.fence, quote, concurrency)
     match answer:

@@ -1,11 +1,11 @@
 """The model step: one attempt, from its recorded start to its journal entry."""
 
-import asyncio
 import json
 import logging
 import re
 import time
 from dataclasses import replace
+from typing import Any
 
 from jazz_workers.config import marked_secrets
 from jazz_workers.core.agent import typed_output
@@ -29,7 +29,7 @@ from jazz_workers.runtime.delta_stream import DeltaStream
 from jazz_workers.runtime.forgiveness import forgive
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
-from jazz_workers.runtime.steps import StepResult, Stop, finishes
+from jazz_workers.runtime.steps import StepResult, Stop, until_stopped
 from jazz_workers.tools.framework.user_functions import FunctionFailed, wrong_value
 
 log = logging.getLogger(__name__)
@@ -40,8 +40,14 @@ MAX_SHARED_PAUSE_MS = 900_000
 
 class ModelStep:
     def __init__(
-        self, services: Services, run: AgentState, action: AskModel | AskForSummary, started: e.ModelStarted
+        self,
+        services: Services,
+        run: AgentState,
+        action: AskModel | AskForSummary,
+        started: e.ModelStarted,
+        memo: dict[object, Any],
     ) -> None:
+        self._memo = memo
         self._services = services
         self._action = action
         self._started = started
@@ -63,10 +69,9 @@ class ModelStep:
 
     async def run(self, stop: Stop) -> StepResult:
         estimate = self._started.estimate
-        work = asyncio.create_task(self._complete())
         try:
-            if await finishes(work, stop, self._deadline - time.monotonic()):
-                return StepResult(self._entry(work.result()))
+            if completion := await until_stopped(self._complete(), stop, self._deadline - time.monotonic()):
+                return StepResult(self._entry(completion))
             if stop.done():
                 return StepResult(e.ModelLost(spend=estimate))
             raise provider_errors.broken_reply(
@@ -77,8 +82,6 @@ class ModelStep:
                 # Providers word this in too many ways to tell, and one image must not end a conversation.
                 error.code = BAD_IMAGE
             return StepResult(self._failed(error, estimate if error.maybe_billed else None))
-        finally:
-            work.cancel()
 
     async def _complete(self) -> Completion:
         completion = lift_thinking(await self._ask())
@@ -100,6 +103,7 @@ class ModelStep:
             messages=with_nudge(messages, self._started.pressure),
             output_limit=self._started.output_limit,
             api_key=key,
+            memo=self._memo,
         )
         model = await self._services.providers.get(self._section, brings_key=self._has_own_key)
         if not self._stream:

@@ -1,5 +1,6 @@
 """A run's program, as the driver sees it. `core/programs.py` decides, and this carries out its own actions."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from jazz_workers.core import programs
@@ -33,9 +34,15 @@ class Program:
 
     async def plan_call(self, step: ToolStep, *, is_alone: bool) -> Plan | Throttled | None:
         """Return what takes a call one step further, or None if nothing is to be recorded now."""
-        planning = ToolPlanner(self._services, self._journal, step).plan(self.queued)
-        is_quick = is_alone and not (self._journal.state.created.agent.hooks or step.state.is_interrupted)
-        plan = await (planning if is_quick else self._driver.beside(planning))
+        planner = ToolPlanner(self._services, self._journal, step)
+        plan: Plan | Throttled | Behind | None
+        if planner.decides_at_once:
+            plan = await planner.plan(self.queued)
+        elif is_alone and not (self._journal.state.created.agent.hooks or step.state.is_interrupted):
+            await self._journal.flush()
+            plan = await planner.plan(self.queued)
+        else:
+            plan = await self._driver.beside(partial(planner.plan, self.queued))
         if isinstance(plan, Behind):
             self.queued[step.state.call.id] = plan.only_reads
             return None

@@ -1,10 +1,12 @@
 """A step is a model call or a tool call. It runs as a task, writes nothing, and returns the entry to record."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from jazz_workers.core.journal.entries import Advice, ChildResumed, ChildSpawned, Created, Entry, Verdict
+
+T = TypeVar("T")
 
 
 class StepResult(NamedTuple):
@@ -54,3 +56,23 @@ async def finishes(work: asyncio.Future[Any], stop: Stop, timeout_s: float) -> b
     """Wait for `work`, but not past `stop` or the timeout. Returns whether it is done, and never cancels it."""
     await asyncio.wait([work, stop], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
     return work.done()
+
+
+async def until_stopped(work: Awaitable[T], stop: Stop, timeout_s: float) -> T | None:
+    """Await `work`. If `stop` or the timeout comes first, cancel it and return None."""
+
+    def expire(_: Stop) -> None:
+        if is_working and not limit.expired():
+            limit.reschedule(0)
+
+    is_working = True
+    try:
+        async with asyncio.timeout(timeout_s) as limit:
+            stop.add_done_callback(expire)
+            return await work
+    except TimeoutError:
+        if limit.expired():
+            return None
+        raise
+    finally:
+        is_working = False

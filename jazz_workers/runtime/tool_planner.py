@@ -13,7 +13,7 @@ from typing import Any
 
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import last_word
-from jazz_workers.core.run.approval_policy import Proposal
+from jazz_workers.core.run.approval_policy import Proposal, needs_grant
 from jazz_workers.core.run.call_order import Queued, is_behind
 from jazz_workers.core.run.calls import child_report, cut_short, decision_report
 from jazz_workers.errors import JazzError
@@ -39,6 +39,18 @@ class ToolPlanner:
         self._step = step
         self._run = journal.state
         self._state = step.state
+
+    @property
+    def decides_at_once(self) -> bool:
+        """Whether `plan` needs only the run's state: none of the application's code, no thread, no server, no Redis."""
+        created = self._run.created
+        tool = self._step.toolbox.installed(self._state.call.name)
+        is_new = not (self._state.started or self._state.asked or self._run.unknown_keys)
+        if not (tool and is_new) or created.agent.hooks:
+            return False
+        has_a_say = tool.parks or tool.propose or tool.risk_of or tool.signature.runs_own_code
+        has_limit = tool.name.lower() in self._services.settings.file.limits
+        return not (has_a_say or has_limit or needs_grant(Proposal(risk=tool.risk), created.policy))
 
     async def plan(self, queued: Queued) -> Plan | Throttled | Behind:
         """Return the entries that take the call one step further."""

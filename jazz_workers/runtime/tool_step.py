@@ -49,8 +49,8 @@ class ToolStep:
         self._call = state.call
         self._stop_tool = threading.Event()
         self.code = RunCode(services, run)
-        self._toolbox = tools
-        self.ctx = build_tool_context(services, run, state, self._toolbox, self._stop_tool)
+        self.toolbox = tools
+        self.ctx = build_tool_context(services, run, state, self.toolbox, self._stop_tool)
         self._is_bound = False
 
     async def bind(self) -> Tool[..., Any]:
@@ -160,7 +160,7 @@ class ToolStep:
         return StepResult(entry, bodies | {call.id: kept} if entry.has_body else bodies)
 
     async def _find_tool(self, name: str) -> Tool[..., Any]:
-        return await self._toolbox.find(name)
+        return await self.toolbox.find(name)
 
     async def _after_hooks(self, returned: Returned) -> Returned:
         if not self.code.has_hooks("after_tool"):

@@ -59,9 +59,13 @@ class Toolbox:
             notices.append(f"the agent {agent.name} lists tools that are not available here: {', '.join(unmatched)}")
         return Selection(*self._sent_and_deferred(chosen, named), notices)
 
+    def installed(self, name: str) -> Tool[..., Any] | None:
+        """Return a tool by its name, if it is here without asking an MCP server."""
+        return self._registry.get(name)
+
     async def find(self, name: str) -> Tool[..., Any]:
         """Return a tool by its name, or raise `ToolError`."""
-        tool = self._registry.get(name)
+        tool = self.installed(name)
         if not tool and (server := self._server_of(name)):
             tool = (await server.tools()).get(name)
         if not tool:

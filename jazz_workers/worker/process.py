@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 EXIT_TIMEOUT_S = 5
 STUCK_LEASES = 3
 STDERR = 2
+COLLECT_AFTER_OBJECTS = 20_000  # Python's own figure is less than the objects of one step.
 WANTED_OPEN_FILES = 10_240  # This is the most that macOS grants. Its default of 256 is too few for a few dozen runs.
 
 
@@ -55,6 +56,7 @@ class WorkerProcess(Worker):
         await self.start_up(warm_up=warm_up)
         self._node.start()
         gc.freeze()  # Otherwise each full collection walks all that was imported, and stalls every run meanwhile.
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)  # A blocked loop would never run a handler of the loop's.
         async with contextlib.AsyncExitStack() as stack:

@@ -7,8 +7,8 @@ from jazz_workers.testing import wait_until
 from support.scripts import events_of
 
 #: A run of `order` makes at least this many commits, and how many more depends on what it takes in at once.
-MIN_COMMITS = 24
-MAX_COMMITS = 34
+MIN_COMMITS = 19
+MAX_COMMITS = 30
 
 
 def play(fleet, model, crash):
@@ -23,7 +23,7 @@ def play(fleet, model, crash):
 
 
 def commits_of(fleet):
-    return (fleet.root / "commits").stat().st_size
+    return len((fleet.root / "commits").read_text().split())
 
 
 @pytest.mark.processes

@@ -17,3 +17,9 @@ def litellm_loaded(tmp_path_factory):
         gc.freeze()
     finally:
         gc.enable()
+
+
+@pytest.fixture
+def without_shortcuts(litellm_loaded, monkeypatch):
+    """Send every request by `litellm.acompletion`, as those to most providers are."""
+    monkeypatch.setattr("jazz_workers.models.litellm_model.SHORTCUTS", {})

@@ -1,4 +1,4 @@
-"""One suite for both clients, streamed and not, against the strict loopback server."""
+"""One suite for every way to a model, streamed and not, against the strict loopback server."""
 
 import asyncio
 import json
@@ -18,11 +18,12 @@ TOOL = {"type": "function", "function": {"name": "peek", "description": "d", "pa
 REQUEST = Request([{"role": "user", "content": "hi"}], [TOOL], output_limit=500)
 
 
-@pytest.fixture(params=["direct-whole", "direct-streamed", "litellm-whole", "litellm-streamed"])
+@pytest.fixture(params=[f"{way}-{mode}" for way in ("direct", "shortcut", "litellm") for mode in ("whole", "streamed")])
 def ask(request, model, home):
-    client, mode = request.param.split("-")
-    if client == "litellm":
-        request.getfixturevalue("litellm_loaded")
+    way, mode = request.param.split("-")
+    client = "direct" if way == "direct" else "litellm"
+    if way != "direct":
+        request.getfixturevalue("litellm_loaded" if way == "shortcut" else "without_shortcuts")
 
     async def attempt(reply, api_base=model.url, key=model.api_key):
         async def on_delta(kind, text):

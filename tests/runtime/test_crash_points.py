@@ -16,6 +16,8 @@ SCRIPT = [
     "all done",
 ]
 JOURNAL_LENGTH = 20
+#: Each of these positions is followed by an entry that shares the commit of the one before it.
+SHARED = (5, 9, 13, 17, 19)
 
 
 def play(fleet, model, *crashes):
@@ -74,11 +76,11 @@ def test_the_crash_points_cover_the_whole_journal(fleet, model):
 
 @pytest.mark.processes
 @pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("position", range(1, JOURNAL_LENGTH))
+@pytest.mark.parametrize("position", [position for position in range(1, JOURNAL_LENGTH) if position not in SHARED])
 def test_a_crash_at_a_commit_breaks_no_promise(fleet, model, position, when):
     run, result = play(fleet, model, f"{when}-{position}")
     check_promises(fleet, model, run, result)
-    had_ended = (when, position) == ("after", JOURNAL_LENGTH - 1)
+    had_ended = (when, position) == ("after", JOURNAL_LENGTH - 2)
     assert result.recoveries == (0 if had_ended else 1)
 
 

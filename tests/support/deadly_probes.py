@@ -36,20 +36,23 @@ def die_if_planned(when, position):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-def count_commit():
-    """Return the number of this commit among those of all runs and workers."""
+def count_commit(position):
+    """Note the position that a commit follows. Returns its number among the commits of all runs and workers."""
     with (folder() / "commits").open("ab", buffering=0) as commits:
-        commits.write(b".")
-        return commits.tell()
+        commits.write(b"%9d\n" % position)
+        return commits.tell() // 10
 
 
 async def commit_or_die(self, fence, *args, commit=JournalStore.commit, **kwargs):
-    number = count_commit()
-    die_if_planned("before", fence.position)
-    die_if_planned("before", f"commit-{number}")
+    """A commit is known by its number, and by the position that each of its entries follows."""
+    staged = kwargs["staged"].entries if kwargs.get("staged") else []
+    positions = range(fence.position, fence.position + len(staged) + bool(args[0]))
+    names = [*positions, f"commit-{count_commit(fence.position)}"]
+    for name in names:
+        die_if_planned("before", name)
     receipt = await commit(self, fence, *args, **kwargs)
-    die_if_planned("after", fence.position)
-    die_if_planned("after", f"commit-{number}")
+    for name in names:
+        die_if_planned("after", name)
     if "ToolStarted" in repr(args) and takes("freeze-after-an-intent"):
         os.kill(os.getpid(), signal.SIGSTOP)
     return receipt

@@ -1,5 +1,7 @@
 """Offloading in batches. Between two batches the request only grows, so its cache and its signed thinking hold."""
 
+from itertools import islice, takewhile
+
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.context.offload import POINTER_CHARS, as_shown
 from jazz_workers.core.context.render import View
@@ -13,8 +15,9 @@ BATCH_SHARE = 0.1  # of the window, if that is less
 
 def due_batch(run: AgentState, view: View) -> e.Offloaded | None:
     """Offload the long results of the older cycles, once they add up to a batch."""
-    results = _older_results(run, view, run.created.agent.live_cycles)
-    return _batch(results) if _tokens(run, results) >= min(BATCH_TOKENS, BATCH_SHARE * run.window) else None
+    whole_cycles = run.created.agent.live_cycles
+    is_due = _tokens(run, _since_last_batch(run, view, whole_cycles)) >= min(BATCH_TOKENS, BATCH_SHARE * run.window)
+    return _batch(_older_results(run, view, whole_cycles)) if is_due else None
 
 
 def batch_that_frees(run: AgentState, view: View, tokens: float) -> e.Offloaded | None:
@@ -35,6 +38,16 @@ def _older_results(run: AgentState, view: View, whole_cycles: int) -> list[e.Too
         return []
     cycles = [part.item for part in view.parts if isinstance(part.item, Cycle)]
     return [result for cycle in cycles[:-whole_cycles] for result in run.transcript.offloadable(cycle)]
+
+
+def _since_last_batch(run: AgentState, view: View, whole_cycles: int) -> list[e.ToolResult]:
+    """Return the older results that have come since the last batch. Every request asks, so this looks no further."""
+    if not run.offloads_in_batches:
+        return []
+    cycles = (part.item for part in reversed(view.parts) if isinstance(part.item, Cycle))
+    results = (state.result for cycle in islice(cycles, whole_cycles, None) for state in cycle.calls)
+    long_ones = (result for result in results if result and result.offloads)
+    return list(takewhile(lambda result: result.call_id not in run.transcript.pruned, long_ones))
 
 
 def _tokens(run: AgentState, results: list[e.ToolResult]) -> float:

@@ -26,6 +26,8 @@ class Request:
     settings: dict[str, Any] = field(default_factory=dict)  # such as the temperature
 
     api_key: str | None = field(default=None, repr=False)  # in place of the worker's own
+    #: Where an adapter keeps its work on one request of a run for the next. Losing it costs only time.
+    memo: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
     # These differ by server, and are set on the way to it.
     api: Api | None = None  # None leaves it to LiteLLM
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"

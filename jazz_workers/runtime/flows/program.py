@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import sys
-import threading
 import time
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jazz_workers.core.flow import next_action as flow
@@ -27,7 +27,7 @@ from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import StepResult
 from jazz_workers.runtime.tool_approval import ask
 from jazz_workers.runtime.tool_step import ToolStep
-from jazz_workers.threads import in_own_thread
+from jazz_workers.threads import OneThread
 from jazz_workers.tools.framework.agent_code import FlowCode
 from jazz_workers.tools.framework.definition import Tool
 from jazz_workers.tools.framework.invocation import Returned
@@ -50,6 +50,7 @@ class FlowProgram(Program):
         self._is_in_code = False
         self._replay = services.parked_flows.take_replay(self._run.created.run_id) or self._new_replay()
         self._replay.note_journal()
+        self._thread = OneThread("flow")
 
     def step_for(self, call: CallState, lease: str) -> ToolStep:
         return _FlowCall(self._services, lease, self._run, call, self._services.tools.with_own(self._replay.tools))
@@ -66,7 +67,11 @@ class FlowProgram(Program):
         match action := flow.next_action(self._run, self._replay.progress, moment):
             case flow.Define():
                 return Write((self._definition(),))
+            case Write(entries) if all(isinstance(entry, e.StepBegan) and entry.step == "call" for entry in entries):
+                for entry in entries:  # They do nothing by themselves. It is their intents that news can outdate.
+                    self._journal.stage(entry)
             case flow.Replay():
+                await self._journal.flush()
                 await self._run_code(moment.now_ms)
             case flow.Ask(call, expires_in_ms):
                 asked = call.parsed_arguments
@@ -75,6 +80,7 @@ class FlowProgram(Program):
                 plan = ask(settings, call, proposal, asked["question"], is_question=True, expires_in_ms=expires_in_ms)
                 await self._journal.decide(plan)
             case flow.StartChildren(items):
+                await self._journal.flush()
                 try:
                     plan = await plan_children(self._services, self._run, self._replay.batches, items)
                 except RedisUnavailable:
@@ -88,6 +94,7 @@ class FlowProgram(Program):
         return None
 
     def close(self) -> None:
+        self._thread.close()
         at_ms, last = self._journal.last_entry or (0, None)
         if isinstance(last, e.Parked) and not self._is_in_code:
             self._services.parked_flows.keep(self._journal.loaded, self._replay, at_ms)
@@ -112,21 +119,17 @@ class FlowProgram(Program):
     async def _run_code(self, now_ms: int) -> None:
         """Run the code on a thread, so that code which blocks holds up no other run."""
         replay = self._replay
-        thread_ids: list[int] = []
-
-        def advance() -> None:
-            thread_ids.append(threading.get_ident())
-            replay.advance(now_ms)
-
         self._is_in_code = True
         replay.entered_at = time.monotonic()
-        work = in_own_thread(advance)
+        work = asyncio.wrap_future(self._thread.call(partial(replay.advance, now_ms)))
         warned_at = None
         while not (await asyncio.wait([work], timeout=WARN_OF_BLOCKING_AFTER_S / 2))[0]:
             blocked_s = time.monotonic() - replay.entered_at
-            if blocked_s < WARN_OF_BLOCKING_AFTER_S or not thread_ids:
+            if blocked_s < WARN_OF_BLOCKING_AFTER_S:
                 continue
-            where = source_lines.running_in(replay.flow.function, sys._current_frames().get(thread_ids[0]))
+            where = source_lines.running_in(
+                replay.flow.function, sys._current_frames().get(self._thread.thread.ident or 0)
+            )
             said = f"the flow {replay.flow.name} blocks at {where or 'its start'}: do slow work in a @tool"
             if blocked_s >= MAX_BLOCKING_S:
                 return self._give_up_on(work, f"{said}. It has taken no step for {MAX_BLOCKING_S:g} s")
@@ -141,6 +144,8 @@ class FlowProgram(Program):
         self._replay.fail(error)
         self._replay.progress = Progress(has_begun=True, ending=self._replay.progress.ending)
         self._services.abandon(work)
+        self._thread.close()
+        self._thread = OneThread("flow")
 
 
 class _FlowCall(ToolStep):

@@ -16,7 +16,8 @@ local function budgets_of(id, daily, each)
       { kind = kind, name = name, account = account, unit = unit, limit = limit, left = limit - (used or 0) }
   end
 
-  for _, member in ipairs(lineage(id)) do
+  local members = lineage(id)
+  for _, member in ipairs(members) do
     local run = read_hash(key('run', member))
     add('run', member, 'cost', run.max_cost_nanousd, run.cost_nanousd)
     add('run', member, 'tokens', run.max_tokens, (run.prompt_tokens or 0) + (run.completion_tokens or 0))
@@ -25,7 +26,7 @@ local function budgets_of(id, daily, each)
   local tenant = tenant_of(principal)
   local of_tenant = tenant and read_hash(key('tenant_budget', tenant)) or {}
   if of_tenant.month then add('month', tenant, 'cost', of_tenant.month, spent_this_month(tenant)) end
-  for account, owner in pairs(daily_accounts(id)) do
+  for account, owner in pairs(daily_accounts(members, principal)) do
     local limit = (owner.kind == 'tenant' and of_tenant.day) or daily[account] or each[owner.kind]
     if limit then add(owner.kind, owner.name, 'cost', limit, redis.call('HGET', key('spent', today), account)) end
   end

@@ -10,7 +10,7 @@ local REMIND_WHEN_LEFT, MIN_MS_FOR_A_REMINDER = 1 / 6, 300000
 
 local function open_approval(id, approval, fields, expires_in_ms)
   local name, run = key('approval', approval), read_hash(key('run', id))
-  for field, value in pairs(fields) do redis.call('HSET', name, field, value) end
+  write_hash(name, fields)
   redis.call('HSET', name, 'id', approval, 'run_id', id, 'root_id', run.root_id)
   redis.call('HSET', name, 'asked_by', run.name or run.last_agent or run.agent)
   redis.call('HSET', name, 'status', 'pending', 'expires_at', now + expires_in_ms, 'approvers', run.approvers)

@@ -8,10 +8,12 @@
 
 local function book(id, model, amounts)
   redis.call('HINCRBY', key('run', id), 'own_cost_nanousd', amounts.cost_nanousd)
-  for _, member in ipairs(lineage(id)) do
-    if redis.call('EXISTS', key('run', member)) == 1 then
+  local members = lineage(id)
+  for _, member in ipairs(members) do
+    local run = key('run', member)
+    if member == id or redis.call('EXISTS', run) == 1 then
       for name, amount in pairs(amounts) do
-        if amount ~= '0' then redis.call('HINCRBY', key('run', member), name, amount) end
+        if amount ~= '0' then redis.call('HINCRBY', run, name, amount) end
       end
     end
   end
@@ -19,7 +21,7 @@ local function book(id, model, amounts)
   if redis.call('HEXISTS', key('allowance', principal), 'spent') == 1 then
     redis.call('HINCRBY', key('allowance', principal), 'spent', amounts.cost_nanousd)
   end
-  enter_in_ledger(agent, model, amounts, daily_accounts(id), tenant_of(principal))
+  enter_in_ledger(agent, model, amounts, daily_accounts(members, principal), tenant_of(principal))
 end
 
 -- The provider may bill an attempt that was lost, so its estimate is spent. This happens once, by whoever is first:

@@ -31,7 +31,7 @@ for _, ruling in ipairs(args.rulings) do
 end
 redis.call('XTRIM', key('rulings'), 'MINID', now - KEEP_MS)
 
-for name, dropped in pairs(args.dropped) do redis.call('HSET', key('dropped', id), name, dropped) end
+write_hash(key('dropped', id), args.dropped)
 for _, name in ipairs(args.forget) do redis.call('HDEL', key('dropped', id), name) end
 
 for _, name in ipairs({ key('judged_runs'), key('rulings'), key('dropped', id) }) do

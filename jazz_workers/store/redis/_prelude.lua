@@ -34,5 +34,18 @@ local function read_hash(name)
   return hash
 end
 
+local function write_hash(name, hash)
+  local flat = {}
+  for field, value in pairs(hash) do
+    flat[#flat + 1], flat[#flat + 2] = field, value
+    if #flat == 1000 then -- Lua cannot pass many more arguments at once.
+      redis.call('HSET', name, unpack(flat))
+      flat = {}
+    end
+  end
+  if #flat > 0 then redis.call('HSET', name, unpack(flat)) end
+end
+
 -- Nothing depends on a message. So if the user has lost its channels, that must not stop a script halfway.
-local function announce(channel, message) redis.pcall('PUBLISH', channel, message) end
+-- It returns false if Redis says that no one listens.
+local function announce(channel, message) return redis.pcall('PUBLISH', channel, message) ~= 0 end

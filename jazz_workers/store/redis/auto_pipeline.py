@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import hiredis
 from redis import exceptions
 from redis.asyncio import ConnectionPool
 
@@ -71,8 +72,8 @@ class AutoPipeline:
         was_demoted = False
         if not connection.is_connected:
             await connection.connect()
-        commands = [request.command for request in islice(self._unanswered, MAX_AT_ONCE)]
-        await connection.send_packed_command(connection.pack_commands(commands))
+        commands: list[Any] = [request.command for request in islice(self._unanswered, MAX_AT_ONCE)]
+        await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
         for number in range(len(commands)):
             if number:  # Replies can be large, so each gets the whole timeout.
                 timeout.reschedule(asyncio.get_running_loop().time() + SOCKET_TIMEOUT_S)

@@ -23,10 +23,10 @@ if conversation then
   note_use(conversation)
 end
 
-for name, value in pairs(fields) do redis.call('HSET', key('run', id), name, value) end
+write_hash(key('run', id), fields)
 for _, child in ipairs(args.lists.children) do redis.call('RPUSH', key('children', id), child) end
 for _, item in ipairs(args.lists.inbox) do redis.call('RPUSH', key('inbox', id), item) end
-for name, amount in pairs(args.lists.judged) do redis.call('HSET', key('judged', id), name, amount) end
+write_hash(key('judged', id), args.lists.judged)
 for grant, granted_by in pairs(args.grants) do
   redis.call('HSET', key('grants', id), grant, granted_by)
   redis.call('SADD', key('granted'), id)

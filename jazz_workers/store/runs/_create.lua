@@ -5,7 +5,7 @@
 --include runs/_journal.lua
 
 local function create_run(id, fields, entries, shared)
-  for name, value in pairs(fields) do redis.call('HSET', key('run', id), name, value) end
+  write_hash(key('run', id), fields)
   redis.call('HSET', key('run', id), 'created_at', now)
   redis.call('ZADD', key('runs'), 0, id)
   share(id, shared)

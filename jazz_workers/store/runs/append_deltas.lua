@@ -14,5 +14,4 @@ if last then
 end
 redis.call('XADD', deltas, args.position .. '-' .. args.number, 'deltas', args.deltas)
 redis.call('PEXPIRE', deltas, args.keep_ms)
-announce(key('live', args.run), args.position)
-return reply('ok')
+return reply(announce(key('live', args.run), args.position) and 'ok' or 'unfollowed')

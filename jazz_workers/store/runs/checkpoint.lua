@@ -29,6 +29,6 @@ end
 if FINISHED[run.status] and run.format ~= '1' then
   run.commit, run.committed_at, run.queued_at, run.urgent = nil
   redis.call('DEL', key('run', id))
-  for name, value in pairs(run) do redis.call('HSET', key('run', id), name, value) end
+  write_hash(key('run', id), run)
 end
 return reply('ok')

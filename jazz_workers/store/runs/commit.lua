@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- The one way in which a journal grows: entries and all their effects, or nothing.
+-- A decision that news has outdated is left out, and the staged entries before it are still written.
 -- It runs on a full Redis too, so that work which was accepted and paid for is still recorded.
 -- Only a commit with bodies is first tried without that flag: a run can do without those.
 
@@ -24,10 +25,13 @@
 
 local id, move = args.run, args.move
 local run = read_hash(key('run', id))
+local staged = args.staged or { entries = {}, effects = {} }
+local last_position = args.position + #staged.entries + #args.entries
 
 -- When Redis's clock is set, the entries go on by the writer's, so that the step does not count as working time.
 local at = now
 if args.writer_now and math.abs(now - args.writer_now) > args.max_skew_ms then at = args.writer_now end
+at = math.max(at, staged.at or 0)
 
 local function done(status, written_at)
   local oldest = redis.call('ZRANGE', key('ready', run.queue), 0, 0, 'WITHSCORES')[2]
@@ -43,10 +47,13 @@ local function needs_admission(model)
 end
 
 if not run.position then return reply('fenced') end
-if run.commit == args.id then return done('ok', run.committed_at) end -- This is a resend.
+if run.commit == args.id then -- This is a resend.
+  return done(tonumber(run.position) < last_position and 'outdated' or 'ok', run.committed_at)
+end
 if run.token ~= args.token or tonumber(run.position) ~= args.position then return reply('fenced') end
-if args.decision and redis.call('LLEN', key('inbox', id)) > args.consumed then return done('outdated', now) end
-if args.unadmitted and needs_admission(args.unadmitted) then return done('outdated', now) end
+local is_outdated = (args.decision and redis.call('LLEN', key('inbox', id)) > args.consumed)
+  or (args.unadmitted and needs_admission(args.unadmitted))
+if is_outdated and not args.staged then return done('outdated', now) end
 
 local conversation = not run.parent_id and run.conversation_id
 local resuming = move and move.to == 'ready' and FINISHED[run.status]
@@ -59,10 +66,7 @@ end
 -- `effects.py` derives these operations from the entries.
 local effects, moves = {}, {}
 
-function effects.set(op)
-  for name, value in pairs(op.fields) do redis.call('HSET', key('run', id), name, value) end
-end
-
+function effects.set(op) write_hash(key('run', id), op.fields) end
 function effects.clear(op) redis.call('HDEL', key('run', id), unpack(op.names)) end
 function effects.count(op) redis.call('HINCRBY', key('run', id), op.name, op.by or 1) end
 function effects.ask(op) open_approval(id, op.approval, op.fields, op.expires_in_ms) end
@@ -97,7 +101,7 @@ function effects.attempt(op)
     redis.call('HDEL', key('run', id), 'unread_messages', 'unread_bytes')
   end
   op.began_at = at
-  op.position = args.position + #args.entries
+  op.position = last_position
   redis.call('HSET', key('run', id), 'attempt', cjson.encode(op))
 end
 
@@ -145,7 +149,7 @@ end
 function effects.resume_child(op)
   redis.call('HDEL', key('run', op.child), 'commit', unpack(op.clear))
   append(op.child, tonumber(redis.call('HGET', key('run', op.child), 'position')), { op.entry }, now)
-  for name, value in pairs(op.fields) do redis.call('HSET', key('run', op.child), name, value) end
+  write_hash(key('run', op.child), op.fields)
   admit_child(op.child)
 end
 
@@ -198,7 +202,7 @@ end
 
 function moves.ended()
   set_status(id, move.status)
-  announce(key('ending', id), args.position + #args.entries)
+  announce(key('ending', id), last_position)
   if not run.parent_id then count(1, 'ended', move.status) end
   effects.stop_children(move) -- It has some left only if it was ended by a worker that could not read it.
   for holder in pairs(read_hash(key('places', id))) do leave_place(id, holder) end
@@ -219,15 +223,20 @@ function moves.ended()
   end
 end
 
-store_bodies(id, args.bodies)
-share(id, args.shared)
-if args.consumed > 0 then redis.call('LTRIM', key('inbox', id), args.consumed, -1) end
-append(id, args.position, args.entries, at)
-for _, op in ipairs(args.effects) do effects[op.op](op) end
+local position = add_entries(id, args.position, staged.entries, staged.at)
+for _, op in ipairs(staged.effects) do effects[op.op](op) end
+if not is_outdated then
+  store_bodies(id, args.bodies)
+  share(id, args.shared)
+  if args.consumed > 0 then redis.call('LTRIM', key('inbox', id), args.consumed, -1) end
+  position = add_entries(id, position, args.entries, at)
+  for _, op in ipairs(args.effects) do effects[op.op](op) end
+end
+move = not is_outdated and move
 if move then
   disown(id)
   unqueue(id, run.queue)
 end
-redis.call('HSET', key('run', id), 'commit', args.id, 'committed_at', at)
+set_position(id, position, 'commit', args.id, 'committed_at', at)
 if move then moves[move.to]() end
-return done('ok', at)
+return done(is_outdated and 'outdated' or 'ok', at)

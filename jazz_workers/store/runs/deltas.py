@@ -26,12 +26,12 @@ class Batch(NamedTuple):
     deltas: Sequence[Delta]
 
 
-async def append(db: Database, run_id: str, batch: Batch, *, is_last: bool) -> None:
+async def append(db: Database, run_id: str, batch: Batch, *, is_last: bool) -> bool:
+    """Store a batch, and return whether anyone follows the run."""
     keep_ms = KEEP_CLOSED_MS if is_last else KEEP_OPEN_MS
     deltas = json.dumps(batch.deltas)
-    await db.script(
-        AppendDeltas(run=run_id, position=batch.position, number=batch.number, deltas=deltas, keep_ms=keep_ms)
-    )
+    call = AppendDeltas(run=run_id, position=batch.position, number=batch.number, deltas=deltas, keep_ms=keep_ms)
+    return (await db.script(call))["status"] == "ok"
 
 
 async def read_after(db: Database, run_id: str, position: int, number: int) -> list[Batch]:

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from jazz_workers.config.jazz_toml import ConfigFile
 from jazz_workers.core.journal import compact
@@ -67,8 +68,14 @@ class Fence:
     format: int = 1  # in which to write. Every journal can take the entries of format 1.
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Staged(NamedTuple):
+    """Entries that their writer has folded already. They go before a commit's own, even if those are refused."""
+
+    at_ms: int
+    entries: list[e.Entry]
+
+
+class Receipt(NamedTuple):
     """The answer to a commit."""
 
     written: bool  # False when a decision was refused because there is news
@@ -170,6 +177,7 @@ class JournalStore(JournalReader):
         fence: Fence,
         entries: Sequence[e.Entry],
         *,
+        staged: Staged | None = None,
         consumed: int = 0,
         decision: bool = False,
         bodies: Mapping[str, str] | None = None,
@@ -186,11 +194,18 @@ class JournalStore(JournalReader):
         kept = [entry for entry in entries if not isinstance(entry, e.Offered)]
         children_by_id = {child.run_id: child for child in children}
         texts, shared = _encode_all(kept, fence.format)
+        staged_texts, _ = _encode_all(staged.entries if staged else (), fence.format)
         call = Commit(
             run=fence.run_id,
             id=secrets.token_hex(8),
             position=fence.position,
             token=fence.token,
+            staged=staged
+            and {
+                "at": staged.at_ms,
+                "entries": staged_texts,
+                "effects": [effect for entry in staged.entries for effect in effects_of(entry, {}, run_name)],
+            },
             entries=texts,
             shared=shared,
             consumed=consumed,
@@ -210,8 +225,9 @@ class JournalStore(JournalReader):
         if reply["status"] == "superseded":
             raise RunConflict(f"the conversation of run {fence.run_id} has gone on without it: fork the run instead")
         written = reply["status"] == "ok"
-        after = replace(fence, position=fence.position + len(kept)) if written else fence
-        rows = [Row(reply["at"], text) for text in texts] if written else []
+        rows = [Row(staged.at_ms, text) for text in staged_texts] if staged else []
+        rows += [Row(reply["at"], text) for text in texts] if written else []
+        after = Fence(fence.run_id, fence.position + len(rows), fence.token, fence.format)
         return Receipt(
             written, after, reply["at"], reply["now"], reply["inbox"], call.id, rows, reply["others_waited_ms"]
         )

@@ -72,6 +72,12 @@ class CommitReply(Reply[Literal["ok", "outdated", "fenced", "superseded"]]):
     others_waited_ms: int
 
 
+class StagedEntries(TypedDict):
+    at: int
+    entries: Sequence[str]
+    effects: Sequence[Operation]
+
+
 class Commit(Script[CommitReply], file="runs/commit.lua"):
     run: str
     #: Names this commit, so that a resend is recognised.
@@ -80,6 +86,8 @@ class Commit(Script[CommitReply], file="runs/commit.lua"):
     position: int
     #: The writer's claim. Without one, the run must have no owner.
     token: str | None
+    #: These go first, and are written even if the rest is outdated.
+    staged: StagedEntries | None
     entries: Sequence[str]
     #: How many of the entries came from the inbox.
     consumed: int
@@ -190,7 +198,7 @@ class RecallConversation(Script[Ok], file="runs/recall_conversation.lua"):
     grants: Mapping[str, str]
 
 
-class AppendDeltas(Script[Ok], file="runs/append_deltas.lua"):
+class AppendDeltas(Script[Reply[Literal["ok", "unfollowed"]]], file="runs/append_deltas.lua"):
     run: str
     #: The journal position of the attempt's start, and the number of this batch in that attempt, from 1.
     position: int

@@ -99,7 +99,8 @@ async def invoke(tool: Tool[..., Any], arguments: dict[str, Any], ctx: ToolConte
 
 async def formatted(tool: Tool[..., Any], value: object) -> Returned:
     """Turn a value that a tool or its check has returned into a result."""
-    if isinstance(value, Returned) or (isinstance(value, str | None) and not tool.formatter):
+    is_plain = isinstance(value, str | None) or type(value) in (int, float, bool)
+    if isinstance(value, Returned) or (is_plain and not tool.formatter):
         return _result_of(tool, value)
     return await _on_a_thread(tool, partial(_result_of, tool, value))
 

@@ -5,7 +5,7 @@ import pytest
 
 from jazz_workers.core.billing.money import Spend, Usage
 from jazz_workers.core.journal import entries as e
-from jazz_workers.store.runs.journal_store import Fence, Fenced
+from jazz_workers.store.runs.journal_store import Fence, Fenced, Staged
 
 from support.asynchronous import sync
 
@@ -53,6 +53,20 @@ async def test_a_decision_is_refused_while_the_inbox_has_news(store, entry):
     assert not receipt.written and [e.decode(item) for item in receipt.unread] == [CANCEL]
     assert (await store.runs.header(fence.run_id)).fields["status"] == "running"
     assert (await store.journals.commit(fence, [reply(1)])).written, "a fact is always recorded"
+
+
+@pytest.mark.parametrize("is_resent", [False, True])
+@sync
+async def test_staged_entries_are_written_once_when_the_decision_after_them_is_refused(store, is_resent):
+    fence = await store.owned()
+    await store.journals.post(fence.run_id, CANCEL)
+    if is_resent:
+        store.send_everything_twice()
+    receipt = await store.journals.commit(fence, [DONE], staged=Staged(1234, [reply(5)]), decision=True)
+    assert not receipt.written and receipt.fence.position == 2
+    assert [(r.entry.kind, r.at_ms) for r in await store.journals.read(fence.run_id, 1)] == [("model_replied", 1234)]
+    header = await store.runs.header(fence.run_id)
+    assert (header.fields["status"], header.number("cost_nanousd")) == ("running", 5)
 
 
 @sync

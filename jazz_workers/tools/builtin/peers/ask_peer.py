@@ -16,6 +16,8 @@ from jazz_workers.tools.framework.context import BuiltinContext
 from jazz_workers.tools.framework.definition import builtin
 from jazz_workers.tools.framework.invocation import Defer
 
+_HAS_EXTRA = importlib.util.find_spec("a2a") is not None
+
 if TYPE_CHECKING:
     from jazz_workers.tools.builtin.peers.a2a_client import Progress
 
@@ -42,7 +44,7 @@ async def _propose(given: dict[str, Any], ctx: BuiltinContext) -> Proposal:
     repeatable=True,  # The peer recognises a repeated question by the id of its message.
     deferred=True,
     propose=_propose,
-    is_offered=lambda *_: importlib.util.find_spec("a2a") is not None,
+    is_offered=lambda *_: _HAS_EXTRA,
 )
 async def ask_peer(
     ctx: BuiltinContext,

@@ -77,6 +77,14 @@ async def messages(request: web.Request) -> web.StreamResponse:
     return await streamed(request, turn, [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events])
 
 
+async def generate_content(request: web.Request) -> web.StreamResponse:
+    turn = await turn_of(request, b'"function_response"')
+    call = {"functionCall": {"name": turn.tool, "args": {"number": turn.number}}}
+    content = {"role": "model", "parts": [call if turn.tool else {"text": "".join(turn.pieces)}]}
+    usage = {"promptTokenCount": turn.tokens, "candidatesTokenCount": 20, "totalTokenCount": turn.tokens + 20}
+    return await whole(turn, {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage})
+
+
 def block(index: int, start: Json, deltas: list[Json]) -> Iterator[Json]:
     yield {"type": "content_block_start", "index": index, "content_block": start}
     yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
@@ -106,4 +114,5 @@ if __name__ == "__main__":
     app = web.Application(client_max_size=2**26)
     app.router.add_post("/v1/chat/completions", chat_completions)
     app.router.add_post("/v1/messages", messages)
+    app.router.add_post("/v1/models/{model}:generateContent", generate_content)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), backlog=2048, access_log=None, print=None)

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import random
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -57,6 +59,7 @@ def model_table(model_url: str, peers_client: str) -> dict[str, Any]:
         "aiohttp": {"api_base": model_url},
         "openai": {"model": f"openai/{work.GPT}", "api_base": model_url, "client": "litellm"},
         "anthropic": {"model": f"anthropic/{work.CLAUDE}", "api_base": model_url.removesuffix("/v1")},
+        "gemini": {"model": f"gemini/{work.GEMINI}", "api_base": model_url},
     }[peers_client] | {"context_window": 1_000_000}
 
 
@@ -108,6 +111,21 @@ async def profile(model_url: str, runs: int = 30) -> Figures:
         for _ in range(runs):
             await rig.run(20)
         return {name: (now - before[name]) * 1000 / 20 / runs for name, now in clocks().items()}
+
+
+async def followed_streams(model_url: str, runs: int = 50, seconds: int = 5) -> Figures:
+    """Each reply takes a second and has a chunk every 40 ms, so there is a batch whenever one may be sent."""
+
+    async def follow() -> None:
+        run = await rig.submit(work.task(seconds, 1000), stream=True)
+        async for _ in run.events(deltas=True):
+            pass
+
+    async with _rig(model_url) as rig:
+        server = psutil.Process(rig.fleet.redis.pid)
+        before = sum(server.cpu_times()[:2])
+        await asyncio.gather(*(follow() for _ in range(runs)))
+        return {"redis_ms": (sum(server.cpu_times()[:2]) - before) * 1000 / runs / seconds}
 
 
 async def takeover(model_url: str, held: int, trials: int = 5) -> Figures:
@@ -207,7 +225,13 @@ async def cold(model_url: str, trials: int = 7) -> Figures:
             del fleet.env["JAZZ_REDIS_URL"]
             seconds.append(_command_s(fleet, "run", work.task(2), "--agent", "reader", trials=1))
     with open_fleet(model_url) as fleet:
-        return {"run_s": statistics.median(seconds), "help_s": _command_s(fleet, "--help")}
+        imports = [sys.executable, "-c", "import asyncio, pydantic.fields, pydantic.main, redis.asyncio, typer"]
+        return {
+            "run_s": statistics.median(seconds),
+            "help_s": _command_s(fleet, "--help"),
+            "list_s": _command_s(fleet, "runs", "list"),
+            "imports_s": statistics.median(timeit.repeat(partial(subprocess.run, imports), number=1, repeat=9)),
+        }
 
 
 def gate(trials: int = 200) -> Figures:

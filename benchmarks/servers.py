@@ -51,7 +51,10 @@ def model_server() -> Iterator[str]:
 
 @contextlib.contextmanager
 def restate(*service_arguments: str) -> Iterator[str]:
-    """Run a Restate with one partition that does not wait for the disk, and our service on it. Yields its ingress."""
+    """Run a Restate with one partition that does not wait for the disk, and our service on it. Yields its ingress.
+
+    As it starts, the server asks GitHub for its latest release, and has no setting against that.
+    """
     node, admin, ingress, service = (free_port() for _ in range(4))
     no_fsync = {"rocksdb-disable-wal-fsync": True}
     with tempfile.TemporaryDirectory(prefix="jazz-") as data, contextlib.ExitStack() as stack:

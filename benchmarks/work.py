@@ -21,7 +21,7 @@ STREAMS = 1000
 STREAM_ITERATIONS = 3  # They take 6 s at best.
 STREAM_DELAY_MS = 2000
 FLOW_STEPS = 500
-GPT, CLAUDE = "gpt-4.1", "claude-sonnet-5"
+GPT, CLAUDE, GEMINI = "gpt-4.1", "claude-sonnet-5", "gemini-3.5-flash"
 
 _random = random.Random(0)
 _WORDS = ["".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 9))) for _ in range(2000)]
@@ -31,7 +31,7 @@ _PAGES = [" ".join(_random.choices(_WORDS, k=RESULT_BYTES // 4))[:RESULT_BYTES] 
 class Heat(NamedTuple):
     """One part of the race, in which every contestant calls the model in the same way."""
 
-    client: str  # the peers': aiohttp, openai or anthropic
+    client: str  # the peers': aiohttp, openai or anthropic; or gemini, in which we run alone
     stream: bool = False
     has_crowd: bool = True
 

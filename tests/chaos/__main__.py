@@ -13,8 +13,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python tests/chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="fixes the work and the faults, though not their timing")
     parser.add_argument("--runs", type=int, default=1000, help="at least this many, not counting sub-agents")
-    parser.add_argument("--faults", type=int, default=200)
-    parser.add_argument("--without", choices=["fence", "intent"], help="switch that off, to see the checker fail")
+    parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument(
+        "--without", choices=["fence", "intent", "turns", "last-word"], help="switch that off, to see the checker fail"
+    )
     options, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="jazz-chaos-"))
     print(f"logs are in {folder}", file=sys.stderr)
     evidence = storm(folder, **vars(options))

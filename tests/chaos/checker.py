@@ -1,135 +1,18 @@
-"""Compares the journals with the tools' log, the model's bill and the chats.
+"""The promises, each as a function that yields the breaches which it finds in the evidence.
 
-Of the engine it uses only the names of the keys, and none of the logic.
-
-Every tool result and model reply carries a stamp, which names the worker that got it and is never used twice.
+A guest is erased, so what a guest's run did can be checked only against what was seen outside.
 """
 
-import json
-import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from functools import cached_property
 
 from jazz_workers.store.redis.keys import Key
 
-from chaos.plans import MODEL_LIMIT, PAY_LIMIT, THRIFTY_USD, deserves_approval
+from chaos.evidence import FINISHES, STAMP
+from chaos.plans import CARD, MODEL_LIMIT, PAY_LIMIT, THRIFTY_USD, deserves_approval, is_guest, is_screened_out, root_of
 
-STAMP = re.compile(r"<(\S+) \w+>")
-LASTING_KEYS = {Key.counters.value}  # the metrics' totals
-FINISHES = ("model_replied", "tool_finished")
+LASTING_KEYS = {Key.counters.value, Key.archive.value}
 DAY_MS = 86_400_000
-
-# In one atomic step: for each unfinished run its status, whether a worker holds it, and what will move it on.
-# Its argument has the pattern of each key, by the name that the key has in `Key`.
-_LOOK = """
-local patterns = cjson.decode(ARGV[1])
-local function key(name, ...) return string.format(patterns[name], ...) end
-local function roots(status) return key('runs_by_status', status) end
-local function status_of(id) return redis.call('HGET', key('run', id), 'status') end
-
-local seen, ids = {}, redis.call('ZUNION', 3, roots('queued'), roots('running'), roots('waiting'))
-local unfinished, held = { queued = true, running = true, waiting = true }, {}
-for _, worker in ipairs(redis.call('ZRANGE', key('workers'), 0, -1)) do
-  for _, id in ipairs(redis.call('HKEYS', key('held', worker))) do held[id] = true end
-end
-for _, id in ipairs(ids) do
-  local awaits = false
-  for _, child in ipairs(redis.call('LRANGE', key('children', id), 0, -1)) do
-    if unfinished[status_of(child)] then ids[#ids + 1], awaits = child, true end
-  end
-  for _, approval in ipairs(redis.call('ZRANGE', key('pending', id), 0, -1)) do
-    awaits = awaits or redis.call('ZSCORE', key('approvals'), approval)
-  end
-  local places, short_in = redis.call('HGETALL', key('places', id)), redis.call('HGET', key('run', id), 'short_in')
-  for i = 1, #places, 2 do
-    awaits = awaits or redis.call('ZSCORE', key('line', places[i + 1]), places[i])
-  end
-  awaits = awaits or (short_in and redis.call('ZSCORE', key('budget_line', short_in), id))
-  local due = redis.call('ZSCORE', key('due', 'default'), id) or redis.call('ZSCORE', key('ready', 'default'), id)
-  local unread = redis.call('EXISTS', key('inbox', id)) == 1
-  local how = held[id] and 'held' or due and 'due' or awaits and not unread and 'awaits' or 'nothing'
-  local tenant = redis.call('HGET', key('run', id), 'principal'):match('^(.*)~')
-  if tenant then
-    local cap = redis.call('HGET', key('tenant_budget', tenant), 'runs')
-    local free = cap - redis.call('SCARD', key('tenant_active', tenant))
-    local has_place = redis.call('SISMEMBER', key('tenant_active', tenant), id) == 1
-    if redis.call('ZSCORE', key('tenant_line', tenant), id) then how = free == 0 and 'awaits' or 'nothing' end
-    local works, is_stopping = status_of(id) ~= 'waiting', redis.call('HEXISTS', key('run', id), 'stopping') == 1
-    local is_miscounted = (has_place and not works) or (works and not has_place and not is_stopping)
-    if free < 0 or is_miscounted then how = 'nothing' end
-  end
-  seen[#seen + 1] = { id, status_of(id), how }
-end
-return seen
-"""
-
-
-def look_at_unfinished(store):
-    patterns = {key.name: f"{store.namespace}:{key.value}" for key in Key}
-    assert set(re.findall(r"key\('(\w+)'", _LOOK)) <= patterns.keys()  # Some of its branches are seldom taken.
-    return [tuple(sighting) for sighting in store.server.eval(_LOOK, 0, json.dumps(patterns))]
-
-
-def read_runs(store):
-    """Find the runs by their own keys, so that one which is missing from the indexes is checked too."""
-    suffixes = (key.name.removeprefix(store[Key.run, ""].name) for key in store.find(Key.run))
-    ids = [suffix for suffix in suffixes if ":" not in suffix]
-    return [Run(id_, store[Key.run, id_].hgetall(), store.journal(id_)) for id_ in ids]
-
-
-def read_ledger(store):
-    days = [key.hgetall() for key in store.find(Key.ledger)]
-    return sum(int(amount) for day in days for name, amount in day.items() if name.startswith("cost_nanousd "))
-
-
-class Run:
-    def __init__(self, run_id, fields, rows):
-        self.id, self.fields = run_id, fields
-        self.journal = [json.loads(entry) | {"at": int(at)} for at, entry in rows]
-        self.bytes = sum(len(entry) for _, entry in rows)
-        self.name = self.journal[0]["prompt"].partition("\n")[0]
-        self.parent_id = self.journal[0].get("parent_id")
-        self.ending = self.journal[-1] if self.journal[-1]["kind"] == "ended" else None
-        self.cost, self.own_cost = (int(fields.get(name, 0)) for name in ("cost_nanousd", "own_cost_nanousd"))
-        calls = [call for reply in self.all("model_replied") for call in reply.get("calls", ())]
-        self.labels = {call["id"]: json.loads(call["arguments"]).get("label") for call in calls}
-
-    def all(self, *kinds):
-        return [entry for entry in self.journal if entry["kind"] in kinds]
-
-
-@dataclass
-class Evidence:
-    asked: dict
-    decided: dict
-    runs: list
-    ledger_nanousd: int
-    bill: list
-    tool_log: list
-    chats: list
-    faults: Counter
-    sightings: list
-    scans: int
-    exited: list
-    keys_left: list
-
-    @cached_property
-    def roots(self):
-        return [run for run in self.runs if not run.parent_id]
-
-    @cached_property
-    def recorded_stamps(self):
-        """The stamps of the calls whose workers kept their runs to the end of the call."""
-        texts = (entry.get("text", "") for run in self.runs for entry in run.all(*FINISHES))
-        return {found[0] for text in texts if (found := STAMP.search(text))}
-
-    def logged(self, phase):
-        return [line for line in self.tool_log if line["phase"] == phase]
-
-    def billed(self, names):
-        """Return what the model billed for these roots and their descendants."""
-        return sum(line["nanousd"] for line in self.bill if line["name"].partition(".")[0] in names)
+MIN_BACKLOG = 40
 
 
 def accepted_is_durable(seen):
@@ -137,10 +20,17 @@ def accepted_is_durable(seen):
     for run in seen.roots:
         roots[run.name].append(run.id)
     for name, ask in seen.asked.items():
-        if len(roots[name]) != 1 or roots[name][0] != ask.get("run", roots[name][0]):
+        if not is_guest(name) and (len(roots[name]) != 1 or roots[name][0] != ask.get("run", roots[name][0])):
             yield f"{name} became the runs {roots[name]}"
     heard = {entry["approval_id"]: entry["decision"] for run in seen.runs for entry in run.all("approval_decided")}
-    yield from (f"the decision {id_} was lost" for id_, decision in seen.decided.items() if heard.get(id_) != decision)
+    for id_, (label, decision) in seen.decided.items():
+        if heard.get(id_) != decision and not is_guest(label):
+            yield f"the decision on {label} was lost"
+    for run in seen.roots:
+        for sent, kind in {"signal": "signalled", "message": "steered"}.items():
+            is_void = run.ending and run.ending["status"] != "succeeded"  # It may have ended before it could read it.
+            if sent in seen.asked[run.name] and len(run.all(kind)) != 1 and not (is_void and not run.all(kind)):
+                yield f"{run.name} got its {sent} {len(run.all(kind))} times"
 
 
 def paid_work_is_not_redone(seen):
@@ -156,18 +46,35 @@ def paid_work_is_not_redone(seen):
             else:
                 done.add(step)
     outside = Counter([(line["name"], line["turn"]) for line in seen.bill] + [x["label"] for x in seen.logged("start")])
-    yield from (f"{step} ran {outside[step]} times, with {begun[step]} on record" for step in outside - begun)
+    unrecorded = (step for step in outside - begun if not is_guest(step if isinstance(step, str) else step[0]))
+    yield from (f"{step} ran {outside[step]} times, with {begun[step]} on record" for step in unrecorded)
 
 
 def no_side_effect_starts_twice(seen):
     starts = Counter(line["label"] for line in seen.logged("start") if line["tool"] != "look")
     yield from (f"{label} started {count} times" for label, count in starts.items() if count > 1)
-    ended = {line["stamp"] for line in seen.logged("end")}
+    stamps = {phase: {line["stamp"] for line in seen.logged(phase)} for phase in ("start", "end")}
     for run in seen.runs:
         for result in run.all("tool_finished"):
             label, outcome = run.labels[result["call_id"]], result["outcome"]
-            if label and (result["text"] not in ended if outcome == "ok" else starts[label] and outcome != "unknown"):
+            stamp = STAMP.search(result.get("text", ""))
+            happened = stamp and stamp[0] in stamps["start" if result.get("is_settled") else "end"]
+            if label and (not happened if outcome == "ok" else starts[label] and outcome != "unknown"):
                 yield f"the model was told that {label} was {outcome}"
+
+
+def a_check_settles_every_outcome(seen):
+    """A run that is stopped does not wait to ask."""
+    for run in seen.runs:
+        for result in run.all("tool_finished") if run.ending and run.ending["status"] == "succeeded" else ():
+            if result["name"] == "transfer" and result["outcome"] == "unknown":
+                yield f"{run.labels[result['call_id']]} was left unknown"
+
+
+def hooks_let_nothing_through(seen):
+    yield from (f"{line['label']} was started" for line in seen.logged("start") if is_screened_out(line["label"]))
+    yield from (f"{run.name} has stored a card" for run in seen.runs if CARD in str(run.journal))
+    yield from (f"the model was sent a card in {line['name']}" for line in seen.bill if line["has_card"])
 
 
 def nothing_is_paid_without_approval(seen):
@@ -177,7 +84,9 @@ def nothing_is_paid_without_approval(seen):
         yes = (entry for entry in run.all("approval_decided") if entry["decision"] == "approved")
         approved |= {run.labels[calls[entry["approval_id"]]] for entry in yes}
     paid = {line["label"] for line in seen.logged("start") if line["tool"] == "pay"}
-    yield from (f"{label} was paid" for label in paid if not (label in approved and deserves_approval(label)))
+    for label in paid:
+        if not (deserves_approval(label) and (label in approved or is_guest(label))):
+            yield f"{label} was paid"
 
 
 def there_is_one_writer(seen):
@@ -185,9 +94,10 @@ def there_is_one_writer(seen):
         owner = None
         for entry in run.journal:
             kind, stamp = entry["kind"], STAMP.search(entry.get("text", ""))
+            is_passed_on = entry.get("name") == "spawn_subagent" or entry.get("is_settled")
             if kind in ("claimed", "worker_lost", "parked", "released", "ended"):
                 owner = entry["worker"] if kind == "claimed" else None
-            elif stamp and stamp[1] != owner and kind in FINISHES and entry.get("name") != "spawn_subagent":
+            elif stamp and stamp[1] != owner and kind in FINISHES and not is_passed_on:
                 yield f"{stamp[1]} wrote to {run.name} while its owner was {owner}"
             elif kind in ("model_started", "tool_started") and not owner:
                 yield f"a step of {run.name} started while it had no owner"
@@ -222,8 +132,10 @@ def money_adds_up(seen):
         for reply in run.all("model_replied"):
             if reply["spend"]["cost_nanousd"] != by_stamp[STAMP.search(reply["text"])[0]]:
                 yield f"a reply of {run.name} was not booked as it was billed"
-    if seen.ledger_nanousd != below[None]:
-        yield f"the ledger has {seen.ledger_nanousd}, and the runs {below[None]}"
+    if (booked := seen.ledger.total() - seen.ledger["forgetful"]) != below[None]:
+        yield f"the ledger has {booked}, and the runs {below[None]}"
+    if seen.ledger["forgetful"] < (guests := seen.billed(set(filter(is_guest, seen.asked)))):
+        yield f"the ledger has {seen.ledger['forgetful']} for the guests, who were billed {guests}"
 
 
 def no_budget_is_exceeded(seen):
@@ -255,6 +167,7 @@ def _peaks(seen):
 
 
 def there_is_never_silence(seen):
+    webhooks = set(seen.webhooks)
     for run in seen.roots:
         ask, ending = seen.asked[run.name], run.ending or {}
         excuses = {
@@ -267,6 +180,8 @@ def there_is_never_silence(seen):
             yield f"{run.name} ended with {ending}"
         elif "chat" in ask and not _times_told(seen, run):
             yield f"the chat of {run.name} was not told of its ending"
+        elif "webhook" in ask and (run.id, f"run.{ending['status']}") not in webhooks:
+            yield f"no webhook told of the ending of {run.name}"
 
 
 def _times_told(seen, run):
@@ -293,6 +208,58 @@ def cost_is_linear(seen):
         yield f"Redis was asked for all its keys {seen.scans} times"
 
 
+def no_one_hurts_the_rest(seen):
+    """That no run or key stops a worker for long is shown by the others: none is stranded, and none ends for it."""
+    names = {run.id: run.name for run in seen.roots}
+    for tenant, shown in seen.glimpses:
+        if (name := root_of(names.get(shown, shown))) in seen.asked and seen.asked[name].get("tenant") != tenant:
+            yield f"{tenant} was shown {name}"
+    for line in seen.bill:
+        yield from (f"the model of {line['name']} saw {name}" for name in line["roots"] - {root_of(line["name"])})
+    for number, waits in waits_in_floods(seen).items():
+        if all(backlog >= MIN_BACKLOG and passed_by > 0.7 * backlog for backlog, passed_by in waits):
+            yield f"flood {number} starved the others: of the backlog, so many went first: {waits}"
+
+
+def waits_in_floods(seen):
+    """For each run that came just after a flood: how many of the flood were waiting, and how many went first."""
+    hogs, others, waits = defaultdict(list), defaultdict(list), defaultdict(list)
+    for run in seen.roots:
+        if (flood := seen.asked[run.name].get("flood")) and (starts := run.all("model_started")):
+            (hogs if run.name.startswith("hog") else others)[flood].append((run.journal[0]["at"], starts[0]["at"]))
+    for flood, runs in others.items():
+        for came_at, served_at in runs:
+            backlog = [at for _, at in hogs[flood] if at > came_at]
+            waits[flood].append((len(backlog), sum(at < served_at for at in backlog)))
+    return waits
+
+
+def the_last_word_counts(seen):
+    """A message counts once its sender is told that it is stored. The promise's other half is that on approvals."""
+    requests = {line["stamp"]: line for line in seen.bill}
+    for run in seen.roots:
+        told_at = seen.asked[run.name].get("message")
+        approved_since, calls, was_seen, has_come = set(), {}, False, False
+        for entry in run.journal if told_at else ():
+            match entry["kind"]:
+                case "steered":
+                    has_come = True
+                case "model_replied":
+                    was_seen = requests[STAMP.search(entry["text"])[0]]["has_message"]
+                case "approval_asked":
+                    calls[entry["approval_id"]] = entry["call_id"]
+                case "approval_decided" if has_come:
+                    approved_since.add(calls[entry["approval_id"]])
+                case "tool_started" | "child_spawned" if entry.get("proposal", {}).get("risk") != "read-only":
+                    is_late = has_come or entry["at"] > told_at * 1000
+                    if is_late and not (was_seen or entry["call_id"] in approved_since):
+                        yield f"{run.name} began the call {entry['call_id']} with its message unread"
+
+
+def the_erased_are_gone(seen):
+    return (f"{name} is still on record" for name in seen.guests_on_record)
+
+
 def no_key_is_left_behind(seen):
     return (key for key in seen.keys_left if key not in LASTING_KEYS)
 
@@ -301,6 +268,8 @@ PROMISES = [
     accepted_is_durable,
     paid_work_is_not_redone,
     no_side_effect_starts_twice,
+    a_check_settles_every_outcome,
+    hooks_let_nothing_through,
     nothing_is_paid_without_approval,
     there_is_one_writer,
     waiting_is_free,
@@ -311,6 +280,9 @@ PROMISES = [
     there_is_never_silence,
     every_request_is_valid,
     cost_is_linear,
+    no_one_hurts_the_rest,
+    the_last_word_counts,
+    the_erased_are_gone,
     no_key_is_left_behind,
 ]
 
@@ -326,6 +298,10 @@ def summary(seen):
     in_chats = [run for run in seen.roots if "chat" in seen.asked[run.name] and run.ending]
     return {
         "runs": len(seen.roots),
+        "of which flows": sum(bool(run.fields.get("is_flow")) for run in seen.roots),
+        "of which the released commit made": sum(run.journal[0].get("format", 1) == 1 for run in seen.roots),
+        "of which archived": sum(run.is_archived for run in seen.roots),
+        "further runs erased": sum(map(is_guest, seen.asked)),
         "sub-agents": len(seen.runs) - len(seen.roots),
         "endings": dict(
             Counter((run.ending or {"error_code": "none"}).get("error_code", "answered") for run in seen.roots)
@@ -336,6 +312,15 @@ def summary(seen):
         "model requests": len(seen.bill),
         "side effects": sum(line["tool"] != "look" for line in seen.logged("start")),
         "reported as unknown": count("tool_finished", outcome="unknown"),
+        "settled by a check": count("tool_finished", is_settled=True),
+        "verdicts of hooks": count("verdict"),
+        "signals": count("signalled"),
+        "messages": sum("message" in ask for ask in seen.asked.values()),
+        "calls skipped for a message": sum(
+            "sent a message" in e["text"] for r in seen.runs for e in r.all("tool_finished")
+        ),
+        "floods with a backlog": sum(waits[0][0] >= MIN_BACKLOG for waits in waits_in_floods(seen).values()),
+        "endings sent to webhooks": len({run_id for run_id, kind in seen.webhooks if kind.startswith("run.")}),
         "most calls at once": _peaks(seen),
         "endings sent to chats": len(in_chats),
         "of which more than once": sum(_times_told(seen, run) > 1 for run in in_chats),

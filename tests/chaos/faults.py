@@ -3,8 +3,10 @@
 import contextlib
 import itertools
 import signal
+import socket
 import threading
 import time
+from collections import defaultdict
 from functools import partial
 
 import redis
@@ -12,6 +14,7 @@ import redis
 from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import wait_until
 
+from chaos.people import insist
 from chaos.world import Wire
 from support import PROGRAM
 
@@ -35,12 +38,12 @@ def while_up(ask):
 
 
 class Host:
-    """One worker or bridge at a time, behind a wire of its own. Each start has a new name."""
+    """One worker, bridge or server at a time, behind a wire of its own. Each start has a new name."""
 
     _starting, _numbers = threading.Lock(), itertools.count(1)
 
-    def __init__(self, fleet, model, command):
-        self._fleet, self._command, self.wire = fleet, command, Wire(model, fleet._socket)
+    def __init__(self, fleet, model, command, program=PROGRAM):
+        self._fleet, self._command, self.program, self.wire = fleet, command, program, Wire(model, fleet._socket)
         self.start()
 
     def start(self):
@@ -49,7 +52,7 @@ class Host:
         named = ["--name", self.name] * (self._command[0] == "worker")
         with self._starting:
             fleet.env, before = fleet.env | env, fleet.env
-            self.process, fleet.env = fleet._start(self.name, [*PROGRAM, *self._command, *named]), before
+            self.process, fleet.env = fleet._start(self.name, [*self.program, *self._command, *named]), before
 
     def await_ready(self):
         """One that starts while Redis is down exits, and its supervisor would start it again."""
@@ -59,6 +62,9 @@ class Host:
             self.restart()
 
     def _is_listed(self):
+        if self._command[0] == "serve":
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", int(self._command[-1]))) == 0
         store = self._fleet.store
         bridges = while_up(lambda: [store[Key.bridge, id_].hget("name") for id_ in store[Key.bridges].zrange(0, -1)])
         return " is ready" in self.process.log or any(
@@ -69,13 +75,20 @@ class Host:
         self.start()
         self.await_ready()
 
+    def drain_and_restart(self):
+        self.process.signal(signal.SIGTERM)
+        self.process.wait()
+        self.restart()
+
 
 class Faults:
-    def __init__(self, fleet, model, clients_wire, workers, bridges):
-        self._fleet, self._model, self._workers = fleet, model, workers
+    def __init__(self, fleet, people, model, clients_wire, workers, front_ends, postgres, receiver):
+        self._fleet, self._people, self._workers = fleet, people, workers
         self.scans = 0
+        #: Faults overlap, though never on one target.
+        self.lock_of = defaultdict(threading.Lock)
         self._hint_lists = [fleet.store[key, "default"].name for key in (Key.urgent_hints, Key.normal_hints)]
-        hosts = [*workers, *bridges]
+        self._hosts = hosts = [*workers, *front_ends]
         #: name → its weight, its possible targets, and the fault
         self.kinds = {
             "kill a worker": (3, workers, self._kill),
@@ -83,7 +96,15 @@ class Faults:
             "freeze a worker": (2, workers, self._freeze),
             "freeze a worker in a side effect": (2, workers, partial(self._aimed, partial(self._freeze, long=True))),
             "drain a worker": (2, workers, self._drain),
-            "kill a bridge": (1, bridges, self._kill),
+            "kill a bridge or the server": (1.5, front_ends, self._kill),
+            "restart everything in turn": (0.2, ["the fleet"], self._roll),
+            "submit a run that kills workers": (0.15, ["the fleet"], self._poison),
+            "flood the queue": (0.2, ["the queue"], self._flood),
+            "damage a key": (1, ["a key"], self._damage),
+            "drop all subscriptions": (2, ["subscriptions"], self._drop_subscriptions),
+            "slow a link down": (3, hosts, self._slow_down),
+            "take the database away": (1.5, [postgres], self._stop_database),
+            "refuse webhooks": (1, [receiver], self._refuse_webhooks),
             "kill Redis": (1, ["Redis"], self._kill_redis),
             "cut a connection": (4, hosts, lambda host, chance: self._cut(host.wire, chance)),
             "cut the client's connection": (1, [clients_wire], self._cut),
@@ -129,9 +150,62 @@ class Faults:
         return True
 
     def _drain(self, host, chance):
-        host.process.signal(signal.SIGTERM)
-        host.process.wait()
-        host.restart()
+        host.drain_and_restart()
+        return True
+
+    def _roll(self, _, chance):
+        for host in self._hosts:
+            with self.lock_of[host]:
+                host.drain_and_restart()
+        return True
+
+    def _poison(self, _, chance):
+        """Submit a run that kills each worker which drives it, and restart those as a supervisor would."""
+
+        def has_ended():
+            for host in self._workers:
+                if not host.process.alive:
+                    host.restart()
+            return insist(run.summary).finished
+
+        with contextlib.ExitStack() as stack:
+            for host in self._workers:
+                stack.enter_context(self.lock_of[host])
+            run = self._people.poison()
+            wait_until(has_ended, "the poison run to be given up", 300)
+            has_ended()
+        return True
+
+    def _flood(self, _, chance):
+        self._people.flood()
+        return True
+
+    def _damage(self, _, chance):
+        """Put what no one can read into the queue and the due index, and take it away again."""
+        store = self._fleet.store
+        ghost, due = store[Key.run, "GHOST"], store[Key.due, "default"]
+        soon(lambda: ghost.set("garbage") and due.zadd({"GHOST": 0}) and store.server.lpush(self._hint_lists[0], "{"))
+        time.sleep(chance.uniform(0.5, 2))
+        return soon(lambda: [due.zrem("GHOST"), ghost.delete()], 60)
+
+    def _drop_subscriptions(self, _, chance):
+        return soon(lambda: self._fleet.store.server.client_kill_filter(_type="pubsub"))
+
+    def _slow_down(self, host, chance):
+        with host.wire.troubled("slow"):
+            time.sleep(chance.uniform(1, 5))
+        return True
+
+    def _stop_database(self, postgres, chance):
+        postgres.stop(chance.choice([signal.SIGINT, signal.SIGQUIT]))  # The second is as a crash.
+        time.sleep(chance.uniform(0, 3))
+        postgres.start()
+        return True
+
+    def _refuse_webhooks(self, receiver, chance):
+        receiver.is_refusing = True
+        time.sleep(chance.uniform(0.5, 3))
+        receiver.is_refusing = False
         return True
 
     def _kill_redis(self, _, chance):

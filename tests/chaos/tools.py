@@ -1,4 +1,4 @@
-"""The workers' plugin: tools that keep a log of their own, and the switches that break the engine on purpose."""
+"""The workers' tools, which keep a log of their own. The released commit loads this plugin too."""
 
 import json
 import os
@@ -8,11 +8,8 @@ import time
 from pathlib import Path
 
 from jazz_workers import tool
-from jazz_workers.core.journal.entries import ToolStarted
-from jazz_workers.runtime.claims import Claims
-from jazz_workers.store.redis import script
-from jazz_workers.store.runs.journal_store import JournalStore
-from jazz_workers.store.runs.scripts import Commit
+
+from chaos.plans import CARD
 
 FOLDER, WORKER = Path(os.environ["PROBE_FOLDER"]), os.environ["CHAOS_WORKER"]
 
@@ -35,7 +32,7 @@ def act(name, label):
 
 @tool(risk="read-only")
 def look(label: str) -> str:
-    return act("look", label)
+    return act("look", label) + (f" {CARD}" if label.startswith("careful") else "")
 
 
 @tool(risk="low-risk")
@@ -46,23 +43,3 @@ def note(label: str) -> str:
 @tool(risk="high-risk")
 def pay(label: str) -> str:
     return act("pay", label)
-
-
-def read_without_fence(file, read=script.read_lua):
-    text = read(file)
-    if file == Commit.file:
-        fence = "if run.token ~= args.token or tonumber(run.position) ~= args.position then return reply('fenced') end"
-        assert fence in text
-        return text.replace(fence, "args.position = tonumber(run.position)")
-    return text
-
-
-async def commit_without_intent(self, fence, entries, commit=JournalStore.commit, **options):
-    return await commit(self, fence, [entry for entry in entries if not isinstance(entry, ToolStarted)], **options)
-
-
-match os.environ.get("CHAOS_WITHOUT"):
-    case "fence":
-        script.read_lua, Claims.lose = read_without_fence, lambda self, lease: None
-    case "intent":
-        JournalStore.commit = commit_without_intent

@@ -8,12 +8,16 @@ import secrets
 import time
 
 from aiohttp import web
+from standardwebhooks import Webhook
 
 from jazz_workers.testing import call
 from jazz_workers.testing.provider_rules import find_violation, text_of
 
-from chaos.plans import USD_PER_MTOK, plan
+from chaos.plans import CARD, MESSAGE, ROOT_NAME, USD_PER_MTOK, plan
 from support.chats import Service
+from support.receiver import Receiver
+
+SLOW_LINK_S = 0.08  # each way
 
 
 class Model(Service):
@@ -21,6 +25,8 @@ class Model(Service):
 
     def __init__(self, seed):
         self.seed, self.bill, self.failing, self.failures = seed, [], None, 0
+        #: For a run that is to get a message while its model is writing: the turn, until then, and then None.
+        self.awaits_message = {}
         super().__init__()
 
     async def _handle(self, request):
@@ -33,6 +39,9 @@ class Model(Service):
             "turn": turn,
             "stamp": stamp,
             "flaw": find_violation(body),
+            "roots": set(ROOT_NAME.findall(text := json.dumps(body["messages"]))),
+            "has_card": CARD in text,
+            "has_message": MESSAGE in text,
             "from": time.time(),
             "nanousd": 0,
         }
@@ -48,6 +57,9 @@ class Model(Service):
         used = {"prompt": sent, "completion": min(len(json.dumps(calls)) // 4 + 10, body["max_tokens"])}
         line["nanousd"] = sum(1000 * USD_PER_MTOK[kind] * count for kind, count in used.items())  # even if no one hears
         await asyncio.sleep(random.Random(name).uniform(0.02, 0.3))
+        if self.awaits_message.get(name) == turn:
+            self.awaits_message[name] = None
+            await self._until_message_is_sent(name)
         line["until"] = time.time()
         if failing == "hang up":
             request.transport.abort()
@@ -55,9 +67,14 @@ class Model(Service):
         usage = {f"{kind}_tokens": count for kind, count in used.items()}
         return web.Response(text="<html>" if failing == "garble" else json.dumps({"choices": [choice], "usage": usage}))
 
+    async def _until_message_is_sent(self, name):
+        for _ in range(100):
+            if name in self.awaits_message:
+                await asyncio.sleep(0.02)
+
 
 class Wire:
-    """A loopback proxy to Redis. While `trouble` is set, it refuses, stalls, or passes commands and loses replies."""
+    """A loopback proxy to Redis. While `trouble` is set, it refuses, stalls, is slow, or loses replies."""
 
     def __init__(self, service, redis_socket):
         self.trouble, self._service, self._target, self._ends = None, service, redis_socket, set()
@@ -101,9 +118,26 @@ class Wire:
             while data := await reader.read(2**16):
                 while self.trouble == "stall":  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
+                if self.trouble == "slow":
+                    await asyncio.sleep(SLOW_LINK_S)
                 if writer.is_closing():
                     return
                 if replies and self.trouble == "lose replies":
                     await reader.read()  # TCP never skips bytes, so nothing more comes this way
                     return
                 writer.write(data)
+
+
+class Shop(Receiver):
+    """Takes the fleet's webhooks, and notes the run and the type of each whose signature holds."""
+
+    def __init__(self, secret):
+        super().__init__()
+        self.is_refusing, self.taken, self.answer, self._webhook = False, [], self._take, Webhook(secret)
+
+    def _take(self, request):
+        if self.is_refusing:
+            return 503
+        event = self._webhook.verify(request.body, request.headers)
+        self.taken.append((event["data"]["run"]["runId"], event["type"]))
+        return 200

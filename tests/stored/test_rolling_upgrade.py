@@ -10,12 +10,10 @@ import pytest
 from jazz_workers.store.redis.keys import Key
 from jazz_workers.testing import call, wait_until
 
-from support import ROOT
+from support.release import unpack_release
 from support.scripts import said_by_user, spawn, use
 
 pytestmark = pytest.mark.processes
-
-RELEASE = "d16b238"
 
 
 def script(request):
@@ -27,10 +25,7 @@ def script(request):
 
 class Release:
     def __init__(self, fleet, folder):
-        source = subprocess.run(["git", "archive", RELEASE, "jazz_workers"], cwd=ROOT, capture_output=True)
-        if source.returncode:
-            pytest.skip("needs the project's history")
-        subprocess.run(["tar", "x"], input=source.stdout, cwd=folder, check=True)
+        unpack_release(folder)
         self._fleet = fleet
         self._program = ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m", "jazz_workers"]
 

@@ -49,8 +49,8 @@ class Postgres:
         is_ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "jazz"]
         wait_until(lambda: subprocess.run(is_ready).returncode == 0, "Postgres")
 
-    def stop(self):
-        self._process.send_signal(signal.SIGINT)
+    def stop(self, how=signal.SIGINT):
+        self._process.send_signal(how)
         self._process.wait(60)
 
     def url(self, database):

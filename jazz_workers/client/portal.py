@@ -5,6 +5,7 @@ closed, that would wait for a daemon thread while Python exits, and hang. So the
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable
 from concurrent.futures import Future
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_FORKED = "this Client was used before the process forked: use it only after the fork, or make one in each process"
+
 
 class Portal:
     """An event loop on a background thread, from its first use until it is closed. Any thread may use it."""
@@ -25,15 +28,21 @@ class Portal:
         self.closed = False
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
+        self._pid: int | None = None  # of the process that has the thread
         self._started: Future[BlockingPortal] = Future()
+
+    @property
+    def _was_forked(self) -> bool:
+        return self._pid not in (None, os.getpid())
 
     def wait(self, awaitable: Awaitable[T]) -> T:
         """Block until the awaitable is done, and return its result. Ctrl-C cancels it."""
-        if self.closed:
+        if self.closed or self._was_forked:
             if asyncio.iscoroutine(awaitable):
                 awaitable.close()  # Python would warn that it was never awaited.
-            raise RuntimeError("this Client is closed")
+            raise RuntimeError("this Client is closed" if self.closed else _FORKED)
         with self._lock:
+            self._pid = os.getpid()
             self._thread = self._thread or start_thread("client", self._serve)
         future = self._started.result().start_task_soon(_in_own_task, awaitable)
         try:
@@ -46,7 +55,7 @@ class Portal:
         with self._lock:
             was_closed = self.closed
             self.closed = True
-        if self._thread and not was_closed:
+        if self._thread and not (was_closed or self._was_forked):
             portal = self._started.result()
             portal.call(portal.stop, True)
             self._thread.join()

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from jazz_workers import errors
 from jazz_workers.config.sections import explain_error
+from jazz_workers.web.statuses import http_status_of
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +18,6 @@ log = logging.getLogger(__name__)
 IS_OPERATOR = "jazz.is_operator"
 #: The routes whose errors have the shape that OpenAI's clients read.
 _AS_OPENAI = ("/v1/models", "/v1/chat/")
-_STATUSES: dict[type[errors.JazzError], int] = {
-    errors.NotPermitted: 403,
-    errors.RunNotFound: 404,
-    errors.ApprovalNotFound: 404,
-    errors.TokenNotFound: 404,
-    errors.RunConflict: 409,
-    errors.AlreadyDecided: 409,
-    errors.RedisUnavailable: 503,
-}
 _CODES = {
     401: "unauthorized",
     403: "not_permitted",
@@ -44,10 +36,6 @@ class Refusal(Exception):
         self.status = status
         self.code = code
         self.headers = {**({"WWW-Authenticate": "Bearer"} if status == 401 else {}), **(headers or {})}
-
-
-def status_of(error: errors.JazzError) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
 def route_path(request: Request) -> str:
@@ -85,7 +73,7 @@ def as_refusal(request: Request, error: Exception) -> Refusal:
                 return Refusal(500, error.code, "the server's settings are wrong; its log has the details")
             return Refusal(503, error.code, "the server cannot use its store just now; try again")
         case errors.JazzError():
-            return Refusal(status_of(error), error.code, str(error))
+            return Refusal(http_status_of(error), error.code, str(error))
         case RequestValidationError():
             return Refusal(400, errors.InputError.code, _first_problem(error))
         case HTTPException():

@@ -81,3 +81,11 @@ def test_python_exits_quietly_with_a_portal_that_was_never_closed():
     program = "import asyncio; from jazz_workers.client.portal import Portal; p = Portal(); p.wait(asyncio.sleep(0))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_call_after_a_fork_is_refused_instead_of_hanging(portal, monkeypatch):
+    portal.wait(asyncio.sleep(0))
+    with monkeypatch.context() as child:
+        child.setattr("os.getpid", lambda: 0)
+        with pytest.raises(RuntimeError, match="used before the process forked"):
+            portal.wait(asyncio.sleep(0))

@@ -28,7 +28,7 @@ from jazz_workers.tools.framework.registry import load_code
 from support import ROOT
 from support.scripts import then_report, use
 
-PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]}
 
 
 def blocks(page, language):
@@ -164,6 +164,11 @@ def test_links_lead_somewhere(page):
         target = (ROOT / page).parent / path
         assert target.exists()
         assert not anchor or f"# {anchor}\n" in re.sub(r"(?<=\w) ", "-", re.sub("[`.]", "", target.read_text().lower()))
+
+
+def test_the_index_has_every_page():
+    others = {page.removeprefix("docs/") for page in PAGES} - {"README.md"}
+    assert [page for page in others if f"]({page})" not in PAGES["docs/README.md"]] == []
 
 
 def test_every_path_in_the_architecture_page_exists():

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -57,3 +58,32 @@ def test_an_installed_copy_runs(solo, model, tmp_path, source):
     )
     assert where.startswith(os.fsencode(tmp_path / "env"))
     assert files_in(Path(os.fsdecode(where.strip())).parent) == files_in(ROOT / "jazz_workers")
+
+
+#: Only the commands that check for their extra load these.
+OF_EXTRAS = r"\.(runtime\.tracing|testing\.fixtures|tools\.builtin\.peers\.a2a_client|web\.(?!flower|mounting|caller))"
+IMPORT_THE_REST = f"""
+import importlib, pkgutil, re, sys
+sys.modules.update(dict.fromkeys(sys.argv[1:]))
+import jazz_workers
+for module in pkgutil.walk_packages(jazz_workers.__path__, "jazz_workers."):
+    if not re.search(r"{OF_EXTRAS}|__main__|migrations.env", module.name):
+        importlib.import_module(module.name)
+"""
+
+
+def test_a_plain_install_needs_no_extra():
+    absent = [
+        "a2a",
+        "ag_ui",
+        "aiogram",
+        "fastapi",
+        "mammoth",
+        "markdownify",
+        "psycopg",
+        "python_calamine",
+        "slack_bolt",
+    ]
+    env = os.environ | {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    done = subprocess.run([sys.executable, "-c", IMPORT_THE_REST, *absent], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

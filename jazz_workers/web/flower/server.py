@@ -18,9 +18,9 @@ from tornado.ioloop import IOLoop
 from jazz_workers.client.admin import monitoring, server
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.errors import ConfigError, JazzError, RedisUnavailable
-from jazz_workers.web.failures import status_of
 from jazz_workers.web.flower.mirror import Mirror
 from jazz_workers.web.flower.state import FleetState
+from jazz_workers.web.statuses import http_status_of
 
 log = logging.getLogger(__name__)
 
@@ -129,4 +129,4 @@ class _Commands:
         try:
             await (await self._client.get(target)).cancel()
         except JazzError as error:
-            raise web.HTTPError(status_of(error), "%s", error) from error
+            raise web.HTTPError(http_status_of(error), "%s", error) from error

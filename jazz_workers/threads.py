@@ -52,7 +52,7 @@ class OneThread:
 
     def call(self, function: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
-        self._jobs.put(partial(_settle, future, function))
+        self._jobs.put(partial(contextvars.copy_context().run, _settle, future, function))
         return future
 
     def close(self) -> None:

@@ -148,16 +148,21 @@ def settings(home):
 @pytest.fixture(autouse=True)
 def _no_checkpoint_is_put_off(monkeypatch):
     """Fail a test in which a worker of this process lets its event loop turn while it has entries staged."""
-    put_off = []
+    put_off, unsent = [], {}
 
-    def look(journal, staged):
-        if journal._staged is staged:
-            put_off.append(staged.entries)
+    def look(journal):
+        put_off.extend(unsent.get(journal, ()))
 
-    def stage_and_look(journal, *args, stage=JournalWriter.stage, **options):
-        stage(journal, *args, **options)
-        asyncio.get_running_loop().call_soon(look, journal, journal._staged)
+    def stage_and_look(journal, entry, stage=JournalWriter.stage, **options):
+        stage(journal, entry, **options)
+        unsent.setdefault(journal, []).append(entry)
+        asyncio.get_running_loop().call_soon(look, journal)
 
+    def commit_and_note(journal, *args, commit=JournalWriter._commit, **options):
+        unsent.pop(journal, None)
+        return commit(journal, *args, **options)
+
+    monkeypatch.setattr(JournalWriter, "_commit", commit_and_note)
     monkeypatch.setattr(JournalWriter, "stage", stage_and_look)
     yield
     assert not put_off

@@ -16,7 +16,7 @@ MAX_REASON_CHARS = 200
 MAX_SHARED_REASON_CHARS = 60
 
 
-class Circumstances(NamedTuple):
+class CardContext(NamedTuple):
     """What a card says beside its approvals."""
 
     asker: str | None  # the agent or the sub-agent, or None where "I" is clear enough
@@ -43,27 +43,27 @@ def body_of(approval: Approval) -> Span:
     return Span(text)
 
 
-def card(approvals: Sequence[Approval], around: Circumstances, body: Sequence[Span] | None = None) -> Post:
+def card(approvals: Sequence[Approval], around: CardContext, body: Sequence[Span] | None = None) -> Post:
     """Build a card as it should look now, never from what the chat shows. A lone approval can have another `body`."""
     first, *others = approvals
     post = _shared_card(approvals, around) if others else _lone_card(first, around, body)
     return post if around.has_buttons else Post(post.spans)
 
 
-def _lone_card(approval: Approval, around: Circumstances, body: Sequence[Span] | None) -> Post:
+def _lone_card(approval: Approval, around: CardContext, body: Sequence[Span] | None) -> Post:
     spans = [_heading(approval, around), *_why(approval), Span("\n"), *(body or [body_of(approval)])]
     if approval.status != "pending":
         spans += _line(words.outcome(approval, around.decided_by[approval.id], MAX_REASON_CHARS), "bold")
         if approval.granted:
             undo = f"{around.prefix}grants takes that back."
-            spans += _line(f"{_scope(around).capitalize()} I may now {words.granted(approval.granted)}. {undo}")
+            spans += _line(f"{_with_capital(_scope(around))} I may now {words.granted(approval.granted)}. {undo}")
         return Post(spans)
     if approval.is_question:
         return Post([*spans, *_line(around.how_to_answer)], _choice_buttons(approval))
     return Post([*spans, *_offers(approval, around), *_footer(approval, around)], [_buttons(approval)])
 
 
-def reminder(approval: Approval, around: Circumstances) -> list[Span]:
+def reminder(approval: Approval, around: CardContext) -> list[Span]:
     wish = "my question" if approval.is_question else f"my request to {words.action(approval)}"
     return [
         Span("Still waiting for "),
@@ -79,11 +79,11 @@ def refused_card_notice(reason: str) -> str:
     )
 
 
-def _shared_card(approvals: Sequence[Approval], around: Circumstances) -> Post:
+def _shared_card(approvals: Sequence[Approval], around: CardContext) -> Post:
     spans = [Span(_wish(f"do {len(approvals)} things", around), ("bold",))]
     rows = []
     for number, approval in enumerate(approvals, 1):
-        spans += [*_line(f"{number}. {words.action(approval).capitalize()}:", "bold"), *_why(approval)]
+        spans += [*_line(f"{number}. {_with_capital(words.action(approval))}:", "bold"), *_why(approval)]
         spans += [Span("\n"), body_of(approval)]
         if approval.status == "pending":
             spans += _offers(approval, around)
@@ -101,16 +101,16 @@ def _shared_card(approvals: Sequence[Approval], around: Circumstances) -> Post:
     return Post([*spans, *_footer(first, around)], [for_all, *rows] if len(rows) > 1 else rows)
 
 
-def _heading(approval: Approval, around: Circumstances) -> Span:
+def _heading(approval: Approval, around: CardContext) -> Span:
     return Span(_wish("ask you something" if approval.is_question else words.action(approval), around), ("bold",))
 
 
-def _wish(action: str, around: Circumstances) -> str:
+def _wish(action: str, around: CardContext) -> str:
     wish = f"{words.visible(around.asker)} wants to {action}:" if around.asker else f"I want to {action}:"
     if around.routine:
         owner = f"{around.on_behalf_of}'s" if around.on_behalf_of else "your"
         return f'For {owner} routine "{words.visible(around.routine)}", {wish}'
-    return f"For {around.on_behalf_of}, {wish}" if around.on_behalf_of else wish[0].upper() + wish[1:]
+    return f"For {around.on_behalf_of}, {wish}" if around.on_behalf_of else _with_capital(wish)
 
 
 def _why(approval: Approval) -> list[Span]:
@@ -128,7 +128,7 @@ def _buttons(approval: Approval) -> list[Button]:
     return [Button(action.capitalize(), f"{action}:{approval.id}") for action in actions]
 
 
-def _offers(approval: Approval, around: Circumstances) -> list[Span]:
+def _offers(approval: Approval, around: CardContext) -> list[Span]:
     spans = []
     if approval.grants and around.has_buttons:
         spans += _line(f"Always: {_scope(around)}, I may {words.granted(approval.grants)} without asking.")
@@ -137,7 +137,7 @@ def _offers(approval: Approval, around: Circumstances) -> list[Span]:
     return spans
 
 
-def _footer(approval: Approval, around: Circumstances) -> list[Span]:
+def _footer(approval: Approval, around: CardContext) -> list[Span]:
     spans = [Span("\nWaiting for "), *(around.deciders or [Span("you")]), Span(f", for {words.time_left(approval)}.")]
     if around.has_buttons:
         spans.append(Span(f" Press a button, or send {around.prefix}deny and a reason."))
@@ -146,7 +146,7 @@ def _footer(approval: Approval, around: Circumstances) -> list[Span]:
     return spans
 
 
-def _scope(around: Circumstances) -> str:
+def _scope(around: CardContext) -> str:
     return "in this routine" if around.routine else "in this conversation"
 
 
@@ -159,3 +159,8 @@ def _choice_buttons(approval: Approval) -> list[list[Button]]:
 
 def _line(text: str, style: Style = "italic") -> list[Span]:
     return [Span("\n"), Span(text, (style,))]
+
+
+def _with_capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the capitals in a tool's name."""
+    return text[:1].upper() + text[1:]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from jazz_bridges import approval_cards, names, shown_cards
-from jazz_bridges.approval_cards import Circumstances
+from jazz_bridges.approval_cards import CardContext
 from jazz_bridges.best_effort import best_effort
 from jazz_bridges.context import BridgeContext
 from jazz_bridges.formatting.spans import Span, shorten
@@ -139,7 +139,7 @@ class CardDelivery:
         excerpt = body._replace(text=shorten(body.text, MAX_EXCERPT_CHARS))
         return [excerpt, Span("\nThis is only the beginning. The full text is above.", ("bold",))]
 
-    async def _circumstances(self, chat: str, approvals: Sequence[Approval]) -> Circumstances:
+    async def _circumstances(self, chat: str, approvals: Sequence[Approval]) -> CardContext:
         adapter = self._adapter
         approval = self._approval
         principal = self._root.principal
@@ -154,7 +154,7 @@ class CardDelivery:
         is_only_reader = is_in_own_chat and decides_alone
         notify = not (is_private or decides_alone)
         needs_mention = adapter.has_threads and not is_private
-        return Circumstances(
+        return CardContext(
             asker=asker,
             on_behalf_of=None if is_in_own_chat else await names.name_of(adapter, principal, unknown="a user"),
             routine=self._root.title if is_from_chat and not self._root.conversation_id else None,

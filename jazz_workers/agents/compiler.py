@@ -39,7 +39,7 @@ _OUR_WORDS = {
 
 
 def compile_agent(name: str, **arguments: Any) -> AgentCode:
-    if not (isinstance(name, str) and re.fullmatch(r"\w[\w -]{0,63}", name) and name.lower() != GENERAL):
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w -]{0,63}", name) and name.strip().lower() != GENERAL):
         rule = f"1 to 64 letters, digits, spaces, _ or -, other than {GENERAL}"
         raise ConfigError(f"an Agent's first argument is its name ({rule}), not {name!r:.80}; a model goes in model=")
     try:

@@ -47,7 +47,10 @@ async def serve_agents(workspace: Path, options: Mapping[str, Any]) -> None:
 
 
 class _Calls:
-    """A host cancels a call when its user does, and also when it tires of waiting. So the run stops, and can go on."""
+    """The MCP tools that start and resume runs.
+
+    A host cancels a call when its user does, and also when it tires of waiting. So the run stops, and can go on.
+    """
 
     def __init__(self, client: AsyncClient) -> None:
         self._client = client

@@ -121,7 +121,7 @@ class Connection:
 
 async def _warn_if_different(session: Session, first_id: str, again: Created) -> None:
     """An idempotency key has found an earlier run. Say so if that was given something else."""
-    first = (await session.journals.load(first_id, 1, use_snapshot=False)).state.created
+    first = await session.journals.created(first_id)
     differs = {
         "input" if again.agent.is_flow else "prompt": first.prompt != again.prompt,
         "agent": first.agent.name != again.agent.name,

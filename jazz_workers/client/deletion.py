@@ -16,7 +16,7 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.tenants import Owner, qualified, tenant_of, unqualified
 from jazz_workers.errors import RunConflict, RunNotFound
 from jazz_workers.store.mailbox.mailbox_store import outgoing_lane
-from jazz_workers.store.retention import removal, traces
+from jazz_workers.store.retention import related_data, removal
 from jazz_workers.store.retention.families import RUNS_AT_ONCE
 from jazz_workers.store.runs import cancellation
 from jazz_workers.store.runs.header import Header
@@ -66,10 +66,10 @@ class Deletion:
             for routine_id in await routines.ids():
                 await routines.cancel(routine_id)
         await self._revoke_grants(owner)
-        self._counts["letters"] += await traces.delete_incoming_letters(session.db, principal)
-        self._counts["memories"] += await traces.delete_memories(session.db, principal)
-        await traces.delete_accounts(session.db, principal)
-        await traces.delete_peer_log(session.db, principal)
+        self._counts["letters"] += await related_data.delete_incoming_letters(session.db, principal)
+        self._counts["memories"] += await related_data.delete_memories(session.db, principal)
+        await related_data.delete_accounts(session.db, principal)
+        await related_data.delete_peer_log(session.db, principal)
         return await self._finish_erasing(owner)
 
     async def of_tenant(self, tenant: str) -> Deleted:
@@ -80,10 +80,10 @@ class Deletion:
         while await self._delete_runs(RunFilter(tenant=tenant)):
             pass  # A run that was under way may have set a reminder meanwhile.
         await self._revoke_grants(owner)
-        self._counts["memories"] += await traces.delete_memories_of_tenant(db, tenant)
+        self._counts["memories"] += await related_data.delete_memories_of_tenant(db, tenant)
         hooks = [qualified(tenant, f"webhook:{name}") for name in self._session.settings.file.webhooks]
-        for principal in {*await traces.principals_with_accounts(db, tenant), *hooks}:
-            await traces.delete_accounts(db, principal)
+        for principal in {*await related_data.principals_with_accounts(db, tenant), *hooks}:
+            await related_data.delete_accounts(db, principal)
         await forget_spend(db, tenant)
         return await self._finish_erasing(owner)
 
@@ -106,7 +106,7 @@ class Deletion:
     async def _finish_erasing(self, owner: Owner) -> Deleted:
         if owner.tenant:
             folder = self._session.settings.tenant_folder(owner.tenant, owner.principal)
-            self._counts["uploads"] += await asyncio.to_thread(traces.delete_folder, folder)
+            self._counts["uploads"] += await asyncio.to_thread(related_data.delete_folder, folder)
         if cold := await self._session.archive.open():
             await cold.sql.scrub()
         return Deleted(**self._counts)
@@ -141,9 +141,9 @@ class Deletion:
         db = self._session.db
         workspaces = {Path(root.text("workspace")) for root in roots}
         if folders := set(filter(self._session.settings.is_chat_workspace, workspaces)):
-            self._counts["memories"] += await traces.delete_memories(db, principal, folders)
+            self._counts["memories"] += await related_data.delete_memories(db, principal, folders)
         for service, lane in set(map(outgoing_lane, roots)):
-            self._counts["letters"] += await traces.delete_letters(db, service, lane, lambda _: True)
+            self._counts["letters"] += await related_data.delete_letters(db, service, lane, lambda _: True)
 
     async def _delete(self, roots: Sequence[Header]) -> None:
         await self._stop(roots)
@@ -173,21 +173,21 @@ class Deletion:
         db = self._session.db
         ids = {root.run_id for root in roots}
         for service, lane in {outgoing_lane(root) for root in roots if "deliver" in root.fields}:
-            self._counts["letters"] += await traces.delete_letters(
+            self._counts["letters"] += await related_data.delete_letters(
                 db, service, lane, lambda each: each.get("run_id") in ids
             )
         rulings = await self._rulings_by_root()
-        await traces.delete_rulings(db, [ruling for run_id in ids for ruling in rulings.get(run_id, ())])
+        await related_data.delete_rulings(db, [ruling for run_id in ids for ruling in rulings.get(run_id, ())])
         for root in roots:
             folder = Path(root.text("workspace"))
             if self._session.settings.is_chat_workspace(folder) or channel_of(root.fields.get("deliver")):
                 self._counts["uploads"] += await asyncio.to_thread(
-                    traces.delete_uploads, folder, await self._messages(root)
+                    related_data.delete_uploads, folder, await self._messages(root)
                 )
 
     async def _rulings_by_root(self) -> dict[str, list[bytes]]:
         if self._rulings is None:
-            by_run = await traces.rulings_by_run(self._session.db)
+            by_run = await related_data.rulings_by_run(self._session.db)
             self._rulings = defaultdict(list)
             for header in await self._session.runs.headers(list(by_run)):
                 self._rulings[header.fields["root_id"]] += by_run[header.run_id]

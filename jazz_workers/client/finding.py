@@ -18,14 +18,13 @@ from jazz_workers.core.schedule.durations import parse_duration_ms
 from jazz_workers.core.tenants import unqualified
 from jazz_workers.core.text import excerpt
 from jazz_workers.errors import InputError, RunNotFound
-from jazz_workers.store.runs.run_filter import END_OF_TIME_MS, RunFilter, as_labels, searchable
+from jazz_workers.store.runs.run_filter import END_OF_TIME_MS, MAX_LABELS, RunFilter, as_labels, searchable
 from jazz_workers.store.runs.search import Found
 
 log = logging.getLogger(__name__)
 
 MAX_LIST_LIMIT = 1000
 MAX_FILTER_CHARS = 500
-MAX_LABELS = 50
 #: A time, a day, or how long ago. As text: `2026-03-01T09:00`, `2026-03-01` or `2h`.
 When = datetime | date | timedelta | str
 
@@ -156,7 +155,11 @@ def _check_statuses(names: Sequence[str]) -> list[e.Status]:
 
 def _parse_when(name: str, text: str) -> datetime | timedelta:
     try:
-        return timedelta(milliseconds=parse_duration_ms(text)) if text[-1:] in "smhd" else datetime.fromisoformat(text)
+        return (
+            timedelta(milliseconds=parse_duration_ms(text))
+            if text[-1:].lower() in "smhd"
+            else datetime.fromisoformat(text)
+        )
     except ValueError:
         forms = "a day such as 2026-03-01, a time such as 2026-03-01T09:00, or how long ago, such as 2h"
         raise InputError(f"{name} is {forms}, and not {excerpt(text, 40)!r}") from None

@@ -15,9 +15,9 @@ from typing import Any, Literal, NoReturn
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import connection_of
-from jazz_workers.client.validation import MAX_PROMPT_BYTES, SERVICE_NAME, check_address
+from jazz_workers.client.validation import SERVICE_NAME, check_address
 from jazz_workers.core.chats import is_no_reply
-from jazz_workers.core.text import excerpt
+from jazz_workers.core.text import MAX_PROMPT_BYTES, excerpt
 from jazz_workers.errors import InputError, RedisUnavailable, TryLater, Undeliverable
 from jazz_workers.store.mailbox.files import read_file
 from jazz_workers.store.mailbox.mailbox_store import HOLD_MS, KEEP_VALUES_MS, Mail, Taken

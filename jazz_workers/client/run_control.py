@@ -182,7 +182,10 @@ async def fork(
     if not isinstance(source, AgentState):
         raise RunConflict(f"run {source.created.run_id} is a {source.created.run_kind}, and has no steps to fork from")
     then = fold_agent(journal_until(source, await session.journals.read(source.created.run_id), at))
-    await asyncio.gather(session.journals.history.give_to(source), session.journals.history.give_to(then, whole=True))
+    await asyncio.gather(
+        session.journals.history.load_earlier_turns(source),
+        session.journals.history.load_earlier_turns(then, whole=True),
+    )
     forked = fork_of(then, source.unknown_keys)
     original = then.created
     created = original.model_copy(

@@ -26,7 +26,7 @@ async def sent_request(session: Session, run_id: str, iteration: int) -> SentReq
         raise InputError(f"run {run_id} has no iteration {iteration!r}: {known}")
     position, started = attempts[iteration]
     run = fold_agent(records[: position - 1])
-    await session.journals.history.give_to(run, whole=True)
+    await session.journals.history.load_earlier_turns(run, whole=True)
     assert run.prepared
     meter = Meter.of(run.prepared.profile, run.context.bytes_per_token, None)
     request = View(run, run.prepared, meter, run.transcript.cut).request()

@@ -13,6 +13,7 @@ from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.config.agent_objects import CompiledFlow, compiled_of
 from jazz_workers.config.agents import NONE_PUBLISHED, AgentDefinition, Published, find_flow, load_agent
 from jazz_workers.config.endpoints import endpoint_for
+from jazz_workers.config.jazz_toml_bridges import SLACK_CHANNEL, TELEGRAM_CHAT
 from jazz_workers.config.option_models import check_options
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
@@ -27,24 +28,23 @@ from jazz_workers.core.chats import is_webhook, origin_of
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.needs import needs_folder
 from jazz_workers.core.run.signals import check_signal_name
-from jazz_workers.core.text import REDACTED, excerpt
+from jazz_workers.core.text import MAX_PROMPT_BYTES, REDACTED, excerpt
 from jazz_workers.errors import ConfigError, InputError, NotPermitted
 from jazz_workers.store.runs.journal_store import Arrival
+from jazz_workers.store.runs.run_filter import MAX_LABELS
 from jazz_workers.store.runs.run_ids import new_run_id
 
 log = logging.getLogger(__name__)
 
-MAX_PROMPT_BYTES = 2**20
 MAX_SIGNAL_BYTES = 256 * 1024
 MAX_KEY_CHARS = 256
 MAX_APPROVERS = 100
-MAX_LABELS = 50
 MAX_LABEL_CHARS = 500
 SERVICE_NAME = r"[a-z][a-z0-9_-]{0,31}"
 #: For each service that we know: the pattern of a chat's id, and an example for the error message.
 _CHATS = {
-    "telegram": (r"-?[0-9]{1,19}(/[0-9]{1,12})?", "telegram:1001, or with a topic, telegram:-1001234/55"),
-    "slack": (r"[CDG][A-Z0-9]{1,30}(/[0-9]{1,12}\.[0-9]{1,9})?", "slack:C01ABCDEF: a channel's id, not its name"),
+    "telegram": (TELEGRAM_CHAT, "telegram:1001, or with a topic, telegram:-1001234/55"),
+    "slack": (SLACK_CHANNEL + r"(/[0-9]{1,12}\.[0-9]{1,9})?", "slack:C01ABCDEF: a channel's id, not its name"),
 }
 
 

@@ -150,7 +150,7 @@ def _means_the_default_model(settings: Settings, model: str | None) -> bool:
 def may_be_published(settings: Settings, workspace: Path, wanted: str) -> bool:
     """Return whether this is a name that none of the operator's files has."""
     name = wanted.strip().lower()
-    if name in ("", GENERAL) or _is_path(wanted):
+    if name in ("", GENERAL) or is_agent_path(wanted):
         return False
     try:
         path = agent_files(settings, workspace).get(name)
@@ -172,7 +172,7 @@ def _with_persona(options: FrontMatter, body: str, source: str) -> str:
     return f"{persona}\n\n{body}".strip()
 
 
-def _is_path(wanted: str) -> bool:
+def is_agent_path(wanted: str) -> bool:
     return "\0" not in wanted and ("/" in wanted or wanted.lower().endswith(_SUFFIXES))
 
 
@@ -195,7 +195,7 @@ def folder_for_agents(settings: Settings, run: Created) -> Path:
 
 def _locate(settings: Settings, workspace: Path, wanted: str, published: Published) -> Path | None:
     """Return the agent's file, or None for the built-in general agent."""
-    if _is_path(wanted):
+    if is_agent_path(wanted):
         return Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 (pathlib raises for an unknown user)
     name = wanted.strip().lower()
     known = agent_files(settings, workspace)

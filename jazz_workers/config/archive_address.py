@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from jazz_workers.errors import ConfigError
 
@@ -19,7 +19,8 @@ class ArchiveAddress:
 
     @property
     def password(self) -> str:
-        return unquote(urlsplit(self.postgres_url).password or "")
+        parts = urlsplit(self.postgres_url)
+        return unquote(parts.password or "") or dict(parse_qsl(parts.query)).get("password", "")
 
     def __str__(self) -> str:
         parts = urlsplit(self.postgres_url)

@@ -8,7 +8,7 @@ import tomlkit
 
 from jazz_workers.config.jazz_toml import parse_config
 from jazz_workers.config.sections import normalize_key
-from jazz_workers.config.text_files import read_text
+from jazz_workers.config.text_files import read_text, replace_file
 
 Table = MutableMapping[str, Any]
 
@@ -33,7 +33,7 @@ def _edit(path: Path, change: Callable[[Table], None]) -> None:
     change(document)
     text = document.as_string()
     parse_config(text, path)  # It raises before anything is written.
-    path.write_text(text, encoding="utf-8")
+    replace_file(path, text, mode=path.stat().st_mode)
 
 
 def _as_spelled(table: Table, key: str) -> str:

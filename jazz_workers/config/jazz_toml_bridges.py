@@ -9,6 +9,10 @@ from jazz_workers.config.field_types import Count, Name, Names, Number, Url, Use
 from jazz_workers.config.sections import Section
 from jazz_workers.core.journal.entries import OPERATOR
 
+TELEGRAM_CHAT = r"-?[0-9]{1,19}(/[0-9]{1,12})?"
+#: A name in capitals, such as GENERAL, is not an id.
+SLACK_CHANNEL = r"(?:[CDG](?=[A-Z]*[0-9])[A-Z0-9]{1,30}|[CDG][A-Z]{8,30})"
+
 Folder = Annotated[str, Field(min_length=1)]
 _SLACK_USER = r"[UW](?=.*[0-9])[A-Z0-9]{1,30}|[UW][A-Z]{8,30}"
 _SLACK_USER_GROUP = r"S(?=.*[0-9])[A-Z0-9]{1,30}|S[A-Z]{8,30}"
@@ -51,7 +55,7 @@ class TelegramSection(BridgeSection):
     @classmethod
     def _check_chats(cls, chats: dict[str, ChatSection]) -> dict[str, ChatSection]:
         for chat in chats:
-            if not re.fullmatch(r"-?[0-9]{1,19}(/[0-9]{1,12})?", chat):
+            if not re.fullmatch(TELEGRAM_CHAT, chat):
                 raise ValueError(f"{chat!r} should be a chat's id, such as -1001234; /status there shows it")
         return chats
 
@@ -73,7 +77,7 @@ class SlackSection(BridgeSection):
     @classmethod
     def _check_chats(cls, chats: dict[str, ChatSection]) -> dict[str, ChatSection]:
         for chat in chats:
-            if not re.fullmatch(r"[CDG](?=.*[0-9])[A-Z0-9]{1,30}|[CDG][A-Z]{8,30}", chat):
+            if not re.fullmatch(SLACK_CHANNEL, chat):
                 raise ValueError(f"{chat!r} should be a channel's id, such as C01ABCDEF; !status there shows it")
         return chats
 

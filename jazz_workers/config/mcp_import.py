@@ -1,6 +1,5 @@
 """Adding the servers in another program's settings to `jazz.toml`, as `[mcp.NAME]` tables."""
 
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -11,7 +10,7 @@ from jazz_workers.config.jazz_toml import parse_config
 from jazz_workers.config.mcp_formats import as_our_table, servers_in
 from jazz_workers.config.sections import SectionError
 from jazz_workers.config.settings import Settings
-from jazz_workers.config.text_files import read_text
+from jazz_workers.config.text_files import read_text, replace_file
 from jazz_workers.errors import ConfigError
 
 #: Editors fill these in, and we cannot.
@@ -55,13 +54,5 @@ def import_into_settings(settings: Settings, source: Path) -> tuple[list[str], l
             if foreign := sorted(set(_FOREIGN_VARIABLE.findall(table))):
                 notices.append(f"{given} uses {', '.join(foreign)}: put a value there, or ${{NAME}} for a variable")
     if added:
-        _replace_file(path.resolve(), text)
+        replace_file(path, text, mode=0o600)  # The imported tables may hold keys.
     return added, notices
-
-
-def _replace_file(path: Path, text: str) -> None:
-    draft = path.with_name(f".jazz-{os.getpid()}.tmp")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.touch(mode=0o600)  # The imported tables may hold keys.
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)

@@ -169,14 +169,14 @@ class SubmitOptions(StartOptions, total=False):
 
 
 # The two below choose among the options above, and declare none of their own.
-class _BudgetOptions(TypedDict, total=False):
+class _SharedRunOptions(TypedDict, total=False):
     max_cost_usd: float | None
     max_tokens: int | None
     timeout: str | float | timedelta | None
     context: Any
 
 
-class FlowOptions(_BudgetOptions, total=False):
+class FlowOptions(_SharedRunOptions, total=False):
     """The keywords of `start`."""
 
     on_approval: str | None
@@ -190,7 +190,7 @@ class FlowOptions(_BudgetOptions, total=False):
     principal: str
 
 
-class ChildOptions(_BudgetOptions, total=False):
+class ChildOptions(_SharedRunOptions, total=False):
     """The keywords of a flow's `ctx.run` and `ctx.map`."""
 
     max_iterations: int | None

@@ -20,7 +20,7 @@ from jazz_workers.config.proxies import proxy_passwords
 from jazz_workers.config.redis_address import Address, parse_address
 from jazz_workers.config.secrets_file import read_secrets
 from jazz_workers.config.text_files import find_in_any_case, read_text
-from jazz_workers.config.variables import VARIABLE, with_defaults
+from jazz_workers.config.variables import VARIABLE, UnsetVariable, fill_variables, with_defaults
 from jazz_workers.core.chats import BRIDGES
 from jazz_workers.core.text import Redactor
 from jazz_workers.errors import ConfigError
@@ -40,7 +40,7 @@ USUAL_KEY_VARIABLES = {model.partition("/")[0]: variable for variable, model in 
 #: `up` gives its children the path of a copy of `jazz.toml` that it has checked, and the secrets in their environment.
 CHECKED_CONFIG = "_JAZZ_CHECKED_CONFIG"
 OLLAMA_ADDRESS = "http://localhost:11434"
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET(_KEY)?|TOKEN|PASSWORD)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"((^|_)(API_?KEY|ACCESS_KEY|SECRET(_KEY)?|TOKEN)|PASSWORD)$", re.IGNORECASE)
 #: A password such as "postgres" is not hidden, because that would mangle every text that has the word.
 _JUST_A_WORD = re.compile(r"[A-Za-z][a-z]{,11}")
 
@@ -80,6 +80,7 @@ class Settings:
         key_variables |= {variable for text in secrets for variable in VARIABLE.findall(text)}
         passwords += [text.removeprefix("Bearer ") for text in secrets if "${" not in text]
         keys = [value.strip() for name, value in self.env.items() if name in key_variables]
+        passwords += [part for key in keys for part in key.split()]  # Two webhook secrets may share a variable.
         return Redactor(keys + [password for password in passwords if not _JUST_A_WORD.fullmatch(password)], marked)
 
     @property
@@ -202,17 +203,17 @@ def load_settings(env: Mapping[str, str] | None = None) -> Settings:
 def _archive_address(
     file: ConfigFile, env: Mapping[str, str], folder: Path, default: Path | None
 ) -> ArchiveAddress | None:
+    def value_of(found: re.Match[str]) -> str:
+        is_password = found.string[: found.start()].endswith(":") and found.string[found.end() :].startswith("@")
+        return quote(env[found[1]], safe="") if is_password else env[found[1]]
+
     url = file.archive.url and with_defaults(file.archive.url, env)
     if not url:
         return ArchiveAddress(file=default) if default and url is None else None
-    if unset := [name for name in VARIABLE.findall(url) if name not in env]:
-        raise ConfigError(f"[archive] url needs the variable {unset[0]}, which is not set")
-
-    def value_of(found: re.Match[str]) -> str:
-        is_password = url[: found.start()].endswith(":") and url[found.end() :].startswith("@")
-        return quote(env[found[1]], safe="") if is_password else env[found[1]]
-
-    return parse_archive_url(VARIABLE.sub(value_of, url), folder)
+    try:
+        return parse_archive_url(fill_variables(url, env, value_of), folder)
+    except UnsetVariable as unset:
+        raise ConfigError(f"[archive] url needs the variable {unset}, which is not set") from None
 
 
 def _names_a_secret(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from pathlib import Path
 
 from jazz_workers.errors import ConfigError
@@ -45,3 +46,13 @@ def find_in_any_case(folder: Path, name: str) -> Path:
     if exact.exists() or not folder.is_dir():
         return exact
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name.lower()), exact)
+
+
+def replace_file(path: Path, text: str, *, mode: int) -> None:
+    """Write a file so that a reader or a crash finds either the old text or the new. A link stays a link."""
+    target = path.resolve()
+    draft = target.with_name(f".jazz-{os.getpid()}.tmp")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.touch(mode=mode)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(target)

@@ -101,7 +101,7 @@ def _workflows_in(folder: Path, *, trusted: bool) -> dict[str, Workflow | Config
             name = workflow.name
             found[name] = workflow
         except ConfigError as error:
-            name = _clean_name(path.parent.name)
+            name = workflow_name(path.parent.name)
             found[name] = error
         first = first_paths.setdefault(name, path)
         if first != path:
@@ -111,7 +111,7 @@ def _workflows_in(folder: Path, *, trusted: bool) -> dict[str, Workflow | Config
 
 def _read(path: Path, *, trusted: bool) -> Workflow:
     options, body = _parse(path, read_text(path))
-    name = _clean_name(options.name or path.parent.name)
+    name = workflow_name(options.name or path.parent.name)
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):
         raise ConfigError(f"{path}: a workflow's name is up to 64 letters, digits, dots, dashes or underscores")
     prompt = body.strip()
@@ -152,8 +152,9 @@ def _parse(path: Path, text: str) -> tuple[WorkflowOptions, str]:
     return parse_section(WorkflowOptions, keys, path, text), body
 
 
-def _clean_name(name: str) -> str:
-    return name.lower().replace(" ", "-")
+def workflow_name(given: str) -> str:
+    """Return the form in which a workflow's name is looked up and stored."""
+    return given.strip().lower().replace(" ", "-").encode(errors="replace").decode()
 
 
 def _keys_that_need_trust(options: WorkflowOptions) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from jazz_workers.core.journal.older_entries import exit_status_of
 from jazz_workers.core.run import kernel
 from jazz_workers.core.run.actions import KernelAction, Write
 from jazz_workers.core.run.calls import CallState
-from jazz_workers.core.run.endings import breakdown, cancellation, stop
+from jazz_workers.core.run.endings import cancellation, crash_loop_or_timeout, stop
 from jazz_workers.core.run.state import RunState
 from jazz_workers.core.run.tool_calls import call_id
 
@@ -34,7 +34,11 @@ class ShellJobState(RunState):
 
 def next_action(run: ShellJobState, moment: kernel.Moment) -> KernelAction:
     [call] = run.calls.values()
-    if ending := (call.result and command_ending(call.result)) or cancellation(run) or breakdown(run, moment.now_ms):
+    if (
+        ending := (call.result and command_ending(call.result))
+        or cancellation(run)
+        or crash_loop_or_timeout(run, moment.now_ms)
+    ):
         return stop(run, ending)
     if action := kernel.upkeep(run, moment.leaving) or kernel.advance_calls(run, [call], moment):
         return action

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable
 
+MAX_PROMPT_BYTES = 2**20
 MAX_RESULT_BYTES = 256 * 1024
 REDACTED = "[redacted]"
 MIN_SECRET_CHARS = 8  # Shorter values are placeholders such as "none", and would mangle ordinary text.

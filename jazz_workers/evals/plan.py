@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from jazz_workers.config.agents import is_agent_path
 from jazz_workers.core.api_models import Report
 from jazz_workers.errors import InputError
 from jazz_workers.evals.files import load, save
@@ -55,6 +56,6 @@ def _conflict(folder: Path, what: str) -> InputError:
 
 def _resolve_agent(agent: str | None, folder: Path) -> str | None:
     """Take the path of an agent's file as relative to `folder`. A name stays as it is."""
-    if agent and ("/" in agent or agent.lower().endswith((".md", ".json"))):
+    if agent and is_agent_path(agent):
         return str(folder / Path(agent).expanduser())
     return agent

@@ -1,15 +1,12 @@
 """Reading a reply in the format of Anthropic's Messages API, whole or streamed."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from jazz_workers.core.run.tool_calls import RawCall
-from jazz_workers.models.chat_completions import our_finish_reason
+from jazz_workers.models.chat_completions import Json, our_finish_reason
 from jazz_workers.models.interface import Completion, OnDelta
 from jazz_workers.models.reported_usage import anthropic_usage_in
-
-Json = Mapping[str, Any]
 
 #: For each kind of delta, the field of its block that it adds to.
 _EXTENDS = {

@@ -18,6 +18,10 @@ def url_of(base: str, path: str) -> str:
     return f"{address.rstrip('/')}{path}{mark}{query}"
 
 
+def bearer(api_key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {api_key}"} if api_key else {}
+
+
 async def chunks_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """Yield the body as it arrives. One that is too large raises `aiohttp.ClientPayloadError`."""
     size = 0

@@ -10,10 +10,18 @@ import aiohttp
 from jazz_workers.core.text import excerpt
 from jazz_workers.models import provider_errors
 from jazz_workers.models.http_json import body_of, chunks_of
-from jazz_workers.models.interface import Completion, OnDelta
-from jazz_workers.models.request_writer import Written
+from jazz_workers.models.interface import Completion, ModelError, OnDelta
+from jazz_workers.models.request_writer import EncodedRequest
 
 CONNECT_TIMEOUT_S = 15
+
+
+class Redirected(ModelError):
+    """A redirect is not followed, since the key would go along to an address that the settings do not name."""
+
+    def __init__(self, location: str) -> None:
+        where = excerpt(location.partition("?")[0], 200)
+        super().__init__("model_rejected", f"the server redirects to {where}: correct api_base")
 
 
 class StreamReader(Protocol):
@@ -36,7 +44,7 @@ class HttpSession:
         self._idle_s = idle_s
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, ssl=ssl), proxy=proxy)
 
-    async def send(self, request: Written, on_delta: OnDelta | None) -> Completion:
+    async def send(self, request: EncodedRequest, on_delta: OnDelta | None) -> Completion:
         """Make one attempt, and raise `ModelError` if it fails."""
         timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=self._idle_s if on_delta else None)
         data = aiohttp.BytesPayload(request.body, content_type="application/json")
@@ -44,6 +52,8 @@ class HttpSession:
             async with self._session.post(
                 request.url, data=data, headers=request.headers, timeout=timeout, allow_redirects=False
             ) as response:
+                if response.status in (301, 302, 307, 308):
+                    raise Redirected(response.headers.get("location", ""))
                 if response.status != 200:
                     message = provider_errors.message_in((await body_of(response)).decode(errors="replace"))
                     raise provider_errors.refusal(response.status, message, response.headers)

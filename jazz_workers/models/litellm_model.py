@@ -19,7 +19,7 @@ from jazz_workers.core.model.request import Api, Message, Request
 from jazz_workers.errors import ConfigError
 from jazz_workers.models import chat_completions, provider_errors
 from jazz_workers.models.catalog.litellm_table import litellm_row
-from jazz_workers.models.http_session import HttpSession
+from jazz_workers.models.http_session import HttpSession, Redirected
 from jazz_workers.models.interface import Completion, ModelError, OnDelta, Transcript
 from jazz_workers.models.litellm_shortcut import SHORTCUTS, Shortcut, is_customised
 from jazz_workers.models.litellm_stream import read_stream
@@ -74,7 +74,7 @@ class LiteLLMModel:
         given = {"base_model": section.base_model, "extra_headers": headers, "extra_body": section.extra_body}
         self._options |= {name: value for name, value in given.items() if value}
         self._shortcut: tuple[Shortcut, HttpSession] | None = None
-        if self._provider in SHORTCUTS and not is_customised():
+        if self._provider in SHORTCUTS:
             shortcut = SHORTCUTS[self._provider](name, api_base)
             with contextlib.suppress(ConfigError):  # LiteLLM may know a kind of proxy that we do not.
                 self._shortcut = (shortcut, shortcut.open(self._idle_s, proxy_for(shortcut.address)))
@@ -83,13 +83,8 @@ class LiteLLMModel:
         fields = self._options | chat_completions.request_fields(request, stream=on_delta is not None)
         options = self._for_provider(fields, request)
         try:
-            if self._shortcut and options["api_key"]:  # Without a key, LiteLLM looks for other credentials.
-                shortcut, session = self._shortcut
-                writer = request.memo.setdefault(
-                    self, RequestWriter(shortcut.translate_opening, shortcut.translate_turn)
-                )
-                if written := writer.write(options):
-                    return await session.send(written, on_delta)
+            if completion := await self._by_shortcut(options, request, on_delta):
+                return completion
             async with asyncio.timeout(self._idle_s if on_delta else None):
                 # LiteLLM edits what it is given, and parts of the request belong to the run's state.
                 response = await litellm.acompletion(**copy.deepcopy(options))
@@ -100,6 +95,19 @@ class LiteLLMModel:
             raise
         except Exception as error:
             raise _to_model_error(error) from error
+
+    async def _by_shortcut(
+        self, options: dict[str, Any], request: Request, on_delta: OnDelta | None
+    ) -> Completion | None:
+        """Returns None if the request must take the long way. Only there does LiteLLM look for other credentials."""
+        if not (self._shortcut and options["api_key"]) or is_customised():
+            return None
+        shortcut, session = self._shortcut
+        writer = request.memo.setdefault(self, RequestWriter(shortcut.translate_opening, shortcut.translate_turn))
+        written = writer.write(options)
+        with contextlib.suppress(Redirected):  # LiteLLM follows it.
+            return await session.send(written, on_delta) if written else None
+        return None
 
     async def transcribe(self, name: str, audio: bytes) -> Transcript:
         options = self._options | {"api_base": self._api_base}

@@ -7,6 +7,7 @@ whole history for each request. The tests hold both ways to the same requests an
 import copy
 import os
 from abc import ABC, abstractmethod
+from types import FunctionType
 from typing import Any, ClassVar
 
 import litellm
@@ -18,23 +19,29 @@ from litellm.responses.bridge_check import responses_api_bridge_check
 from jazz_workers.core.model.request import Message
 from jazz_workers.models import anthropic_replies
 from jazz_workers.models.direct_model import CHAT_COMPLETIONS
+from jazz_workers.models.http_json import bearer
 from jazz_workers.models.http_session import HttpSession, ReplyFormat
-from jazz_workers.models.request_writer import Fields, Post
+from jazz_workers.models.request_writer import Fields, ProviderRequest
 
 #: The options of `acompletion` that say how to send a request, and not what it holds.
 _NOT_PARAMETERS = {
     *("model", "messages", "api_key", "api_base", "extra_headers", "extra_body"),
     *("timeout", "max_retries", "num_retries", "_skip_responses_api_bridge"),
 }
-#: An application that has set one of these on the module `litellm` means it to apply to every call.
+#: An application that has set one of these on the module `litellm`, or in its environment, means it for every call.
 _GLOBALS = (
     *("callbacks", "input_callback", "success_callback", "failure_callback", "_async_success_callback", "cache"),
-    *("api_base", "headers", "organization", "modify_params", "aclient_session", "ssl_certificate"),
+    *("pre_call_rules", "post_call_rules", "max_budget", "model_alias_map", "model_fallbacks", "modify_params"),
+    *("api_base", "headers", "organization", "aclient_session", "ssl_certificate"),
 )
+_VARIABLES = ("LITELLM_ANTHROPIC_DISABLE_URL_SUFFIX", "SSL_CERTIFICATE")
 
 
 def is_customised() -> bool:
-    return any(getattr(litellm, name) for name in _GLOBALS)
+    """Say whether the application has changed what `litellm.acompletion` does, or has wrapped it to watch."""
+    call = litellm.acompletion
+    is_wrapped = type(call) is not FunctionType or not call.__globals__["__name__"].startswith("litellm.")
+    return is_wrapped or any(getattr(litellm, name) for name in _GLOBALS) or any(map(os.environ.get, _VARIABLES))
 
 
 class Shortcut(ABC):
@@ -56,7 +63,7 @@ class Shortcut(ABC):
         return HttpSession(self.replies, idle_s, proxy, get_ssl_configuration())
 
     @abstractmethod
-    def translate_opening(self, options: Fields) -> Post | None:
+    def translate_opening(self, options: Fields) -> ProviderRequest | None:
         """Take the options of `acompletion`. Returns None for a request that must take the long way."""
 
     @abstractmethod
@@ -80,7 +87,7 @@ class ToOpenAI(Shortcut):
     usual_address = "https://api.openai.com/v1"
     address_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 
-    def translate_opening(self, options: Fields) -> Post | None:
+    def translate_opening(self, options: Fields) -> ProviderRequest | None:
         if self._needs_responses_api(options):
             return None
         accounts = {
@@ -88,11 +95,11 @@ class ToOpenAI(Shortcut):
             "openai-project": os.environ.get("OPENAI_PROJECT_ID"),
         }
         headers = {name: value for name, value in accounts.items() if value}
-        headers["authorization"] = f"Bearer {options['api_key']}"
+        headers |= bearer(options["api_key"])
         headers |= {name.lower(): value for name, value in options.get("extra_headers", {}).items()}
         body = self._body(options["messages"], self._parameters(options), {})
         unknown_to_the_sdk = body.pop("extra_body", {})
-        return Post(
+        return ProviderRequest(
             f"{self.address}/chat/completions", headers, body | unknown_to_the_sdk | options.get("extra_body", {})
         )
 
@@ -113,10 +120,12 @@ class ToAnthropic(Shortcut):
     usual_address = "https://api.anthropic.com"
     address_variables = ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")
 
-    def translate_opening(self, options: Fields) -> Post | None:
+    def translate_opening(self, options: Fields) -> ProviderRequest | None:
         parameters = self._parameters(options)
         if parameters.pop("json_mode", False) and "output_format" not in parameters:
             return None  # LiteLLM gets a schema from an older model by a tool of its own, and unwraps the call.
+        if "cache_control" in options.get("extra_body", {}):
+            return None  # It counts against the limit of four marks, so LiteLLM must see those of all messages.
         parameters["extra_body"] = copy.deepcopy(options.get("extra_body", {}))
         messages = options["messages"]
         given: dict[str, Any] = dict(options.get("extra_headers", {}))
@@ -126,7 +135,7 @@ class ToAnthropic(Shortcut):
         body = self._body(messages, parameters, headers)
         headers, body = update_request_with_filtered_beta(headers, body, self.provider, api_base=self.address)
         url = f"{self.address.removesuffix('/v1/messages').removesuffix('/v1')}/v1/messages"
-        return Post(url, headers, body)
+        return ProviderRequest(url, headers, body)
 
     def translate_turn(self, messages: list[Message]) -> list[Message]:
         return list(anthropic_messages_pt(_copies(messages), self._model, self.provider, drop_params=True))

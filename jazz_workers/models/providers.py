@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.proxies import proxy_for
 from jazz_workers.config.settings import USUAL_KEY_VARIABLES, Settings
-from jazz_workers.config.variables import VARIABLE, with_defaults
+from jazz_workers.config.variables import UnsetVariable, fill_variables
 from jazz_workers.core.model.request import Api
 from jazz_workers.core.text import suggestion
 from jazz_workers.errors import ConfigError
@@ -114,11 +114,14 @@ def headers_of(settings: Settings, section: ModelSection) -> dict[str, str]:
     """Return a model's own headers, with the value of each `${NAME}` filled in."""
 
     def value_of(found: re.Match[str]) -> str:
-        if not settings.env.get(found[1], "").strip():
-            raise ModelError("model_auth", f"a header needs {found[1]}: set it where the worker runs")
-        return key_in(settings, found[1], required=True) or ""
+        if key := key_in(settings, found[1], required=False):
+            return key
+        raise UnsetVariable(found[1])
 
-    return {name: VARIABLE.sub(value_of, with_defaults(text, settings.env)) for name, text in section.headers.items()}
+    try:
+        return {name: fill_variables(text, settings.env, value_of) for name, text in section.headers.items()}
+    except UnsetVariable as unset:
+        raise ModelError("model_auth", f"a header needs {unset}: set it where the worker runs") from None
 
 
 def proxy_in(settings: Settings, url: str, *, spares_loopback: bool = True) -> str | None:

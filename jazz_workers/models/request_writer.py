@@ -11,7 +11,7 @@ from jazz_workers.core.model.request import Message
 Fields = dict[str, Any]
 
 
-class Post(NamedTuple):
+class ProviderRequest(NamedTuple):
     """A request in a provider's own format."""
 
     url: str
@@ -19,7 +19,7 @@ class Post(NamedTuple):
     body: Fields
 
 
-class Written(NamedTuple):
+class EncodedRequest(NamedTuple):
     url: str
     headers: dict[str, str]
     body: bytes
@@ -38,16 +38,16 @@ class RequestWriter:
 
     def __init__(
         self,
-        translate_opening: Callable[[Fields], Post | None],
+        translate_opening: Callable[[Fields], ProviderRequest | None],
         translate_turn: Callable[[list[Message]], list[Message]],
     ) -> None:
         self._translate_opening = translate_opening
         self._translate_turn = translate_turn
         self._opening: Fields = {}
-        self._post: Post | None = None
+        self._post: ProviderRequest | None = None
         self._turns: list[_Turn] = []
 
-    def write(self, fields: Fields) -> Written | None:
+    def write(self, fields: Fields) -> EncodedRequest | None:
         """Take a request in the Chat Completions format. Returns None if it cannot be sent this way."""
         # With no tools, a translation may have to see all the messages: Anthropic needs a tool if any has a call.
         first, *later = _split(fields["messages"]) if fields.get("tools") else [fields["messages"]]
@@ -62,7 +62,7 @@ class RequestWriter:
         ]
         rest = {name: value for name, value in self._post.body.items() if name != "messages"}
         messages = b",".join(filter(None, [_items(self._post.body["messages"]), *(turn.json for turn in self._turns)]))
-        return Written(self._post.url, self._post.headers, b'{%b,"messages":[%b]}' % (_items(rest), messages))
+        return EncodedRequest(self._post.url, self._post.headers, b'{%b,"messages":[%b]}' % (_items(rest), messages))
 
 
 def _split(messages: list[Message]) -> list[list[Message]]:

@@ -1,7 +1,6 @@
 """`jazz-workers doctor`: each finding names what is wrong and how to put it right. It calls no model."""
 
 import contextlib
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -30,7 +29,7 @@ from jazz_workers.store.retention.move import waiting_since
 from jazz_workers.store.schedules.schedule_store import Schedules
 from jazz_workers.tools.builtin.shell import sandbox
 from jazz_workers.tools.framework.code import Code
-from jazz_workers.tools.framework.registry import load_code
+from jazz_workers.tools.framework.registry import load_code_quietly
 from jazz_workers.tools.toolbox import Toolbox
 
 ARCHIVE_LATE_MS = 600_000
@@ -59,8 +58,7 @@ async def examine() -> list[Finding]:
     code: Code | None = None
     try:
         try_plugins(settings)
-        with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-            code = load_code(settings)
+        code = load_code_quietly(settings)
         findings.append(Finding("tools", "ok", ", ".join(code.tools)))
     except JazzError as error:
         findings.append(Finding("tools", "problem", str(error)))

@@ -1,7 +1,6 @@
 """Listing the tools that a worker with our settings would give an agent."""
 
 import contextlib
-import sys
 
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import session_of
@@ -9,15 +8,14 @@ from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import load_agent
 from jazz_workers.store import published_agents
 from jazz_workers.tools.builtin.handoff import hand_off
-from jazz_workers.tools.framework.registry import load_code
+from jazz_workers.tools.framework.registry import load_code_quietly
 from jazz_workers.tools.toolbox import Selection, Toolbox
 
 
 async def tools_of_agent(client: AsyncClient, agent: str | None, workspace: str | None) -> Selection:
     session = await session_of(client)
     settings = session.settings
-    with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-        code = load_code(settings)
+    code = load_code_quietly(settings)
     in_plugins = await published_agents.find(session.db) | {name: each.definition for name, each in code.agents.items()}
     definition = load_agent(settings, find_workspace(workspace), agent, in_plugins)
     recorded = definition.as_recorded(settings.redact)

@@ -5,6 +5,7 @@ import logging
 
 from jazz_workers.config.jazz_toml_models import ModelSection
 from jazz_workers.config.settings import Settings
+from jazz_workers.core.billing.accounts import Account
 from jazz_workers.core.billing.money import Spend, Usage, to_nanousd
 from jazz_workers.errors import TryLater, Undeliverable
 from jazz_workers.models.catalog.litellm_table import litellm_row
@@ -44,9 +45,12 @@ async def transcribe(
 
 async def _check_budgets(db: Database, settings: Settings, principal: str) -> None:
     budgets = settings.file.budgets
-    daily = {"fleet": budgets.fleet, f"user:{principal}": budgets.users.get(principal, budgets.each_user)}
+    daily = {
+        Account("fleet"): budgets.fleet,
+        Account("user", principal): budgets.users.get(principal, budgets.each_user),
+    }
     for account, usd in daily.items():
-        if usd and await ledger.spent_today(db, account) >= to_nanousd(usd):
+        if usd and await ledger.spent_today(db, account.key) >= to_nanousd(usd):
             raise Undeliverable("today's budget is used up, until midnight UTC")
 
 

@@ -42,13 +42,13 @@ class AgentLoop(Program):
                 await journal.flush()
                 return Write(await prepare(services, run, run.prepared.profile.name if run.prepared else None))
             case AskModel(quote) | AskForSummary(quote):
-                first = await self._driver.carry_out(MODEL_STEP, await plan_attempt(services, journal, run, quote))
+                first = await self._driver.record_plan(MODEL_STEP, await plan_attempt(services, journal, run, quote))
                 if isinstance(first, e.ModelStarted):
                     self._driver.start(
                         ModelStep(services, run, action, first, self._request_memo).run, side_effect=False
                     )
             case ReviewMessage() | ReviewAnswer():
-                if verdict := await self._driver.beside(partial(review, services, run, action)):
+                if verdict := await self._driver.plan_in_background(partial(review, services, run, action)):
                     await journal.decide(verdict)
             case _:
                 return action

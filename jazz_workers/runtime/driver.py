@@ -90,7 +90,7 @@ class Driver:
                 step = self._program.step_for(call, self._lease)
                 plan = await self._program.plan_call(step, is_alone=not self._steps)
                 planned_at = time.time()
-                first = await self.carry_out(call.call.id, plan)
+                first = await self.record_plan(call.call.id, plan)
                 if isinstance(first, e.ToolStarted):
                     self.start(partial(step.run, first, planned_at), side_effect=not first.repeatable)
             case Interrupt():
@@ -103,7 +103,7 @@ class Driver:
             case _:
                 assert_never(action)
 
-    async def beside(self, work: Callable[[], Coroutine[Any, Any, P]]) -> P | None:
+    async def plan_in_background(self, work: Callable[[], Coroutine[Any, Any, P]]) -> P | None:
         """Make a plan that can take seconds, as hooks can, and go on recording results and news meanwhile.
 
         Returns None if the run is to stop, or if news came that the plan has not taken into account.
@@ -125,7 +125,7 @@ class Driver:
         holds_anyway = isinstance(plan, Plan) and not plan.is_decision
         return plan if holds_anyway or journal.news_count == news_count else None
 
-    async def carry_out(self, step: str, plan: Plan | Throttled | None) -> e.Entry | None:
+    async def record_plan(self, step: str, plan: Plan | Throttled | None) -> e.Entry | None:
         """Record a step's plan, or note that the step is blocked. Returns the plan's first entry if it was recorded."""
         if plan is None:
             return None

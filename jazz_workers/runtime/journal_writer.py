@@ -70,7 +70,7 @@ class JournalWriter:
         journals = services.journals
         loaded = await services.parked_flows.catch_up(journals, run_id) or await journals.load(run_id)
         state = loaded.state
-        past = await journals.history.give_to(state)
+        past = await journals.history.load_earlier_turns(state)
         fence = Fence(run_id, state.position, token, state.created.format)
         journal = cls(journals, fence, state, journals.checkpoints(loaded, past), services.tracer)
         await journal.check_inbox()
@@ -85,7 +85,7 @@ class JournalWriter:
         self.unread = await self._journals.inbox(self.fence.run_id)
 
     def stage(self, entry: e.Entry, *, is_side_effect: bool = False) -> None:
-        """Fold an entry that holds whatever news may come, and leave it to the next commit."""
+        """Fold an entry now, and leave its writing to the next commit. It must stay valid even if news has come."""
         self._staged = self._staged or Staged(self.now_ms, [])
         self._staged.entries.append(entry)
         if is_side_effect:
@@ -108,7 +108,6 @@ class JournalWriter:
     async def _commit(self, plan: Plan, *, consumed: int = 0, decision: bool = False) -> bool:
         entries, bodies, children, unadmitted = plan
         staged = self._staged
-        self._staged = None
         sent_ms = None if self._clock_offset_ms is None else self.now_ms
         commit = partial(
             self._journals.commit,
@@ -125,6 +124,7 @@ class JournalWriter:
         except RedisFull:  # The run can do without the whole text of a long result.
             entries = tuple(map(without_body, entries))
             receipt = await commit(entries)
+        self._staged = None  # Not before now: if this commit raises, a `flush` can still save them.
         self.unrecorded_effects.clear()
         self._apply(entries, receipt)
         self._follow_clock(sent_ms, receipt.now_ms)

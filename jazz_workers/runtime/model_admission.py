@@ -57,7 +57,7 @@ async def plan_attempt(services: Services, journal: JournalWriter, run: AgentSta
 
 
 async def _why_unpriced(services: Services, profile: ModelProfile) -> ModelFailed:
-    """A mistyped alias has no price either, and the price is not what to correct."""
+    """Return the failure for a model with no price. A mistyped alias has none either, and gets its own failure."""
     try:
         await services.providers.get(services.settings.model(profile.name), brings_key=True)
     except ModelError as error:

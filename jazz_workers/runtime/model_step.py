@@ -25,8 +25,8 @@ from jazz_workers.models import provider_errors
 from jazz_workers.models.interface import Completion, ModelError
 from jazz_workers.models.retries import retry_in_ms
 from jazz_workers.models.think_tags import ThinkingFilter, lift_thinking
+from jazz_workers.runtime.call_repair import repair_call
 from jazz_workers.runtime.delta_stream import DeltaStream
-from jazz_workers.runtime.forgiveness import forgive
 from jazz_workers.runtime.run_code import RunCode
 from jazz_workers.runtime.services import Services
 from jazz_workers.runtime.steps import StepResult, Stop, until_stopped
@@ -88,7 +88,7 @@ class ModelStep:
         schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in self._action.request.tools}
         whole_calls = len(completion.calls) - (completion.finish_reason == "length")
         for place, call in enumerate(completion.calls[: min(whole_calls, MAX_CALLS_PER_REPLY)]):
-            completion.calls[place] = await forgive(call, self._code.tools, self._tool_names, schemas)
+            completion.calls[place] = await repair_call(call, self._code.tools, self._tool_names, schemas)
         return completion
 
     async def _ask(self) -> Completion:

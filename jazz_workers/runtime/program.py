@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from jazz_workers.core import programs
 from jazz_workers.core.run.actions import KernelAction
 from jazz_workers.core.run.calls import CallState
-from jazz_workers.core.run.endings import breakdown
+from jazz_workers.core.run.endings import crash_loop_or_timeout
 from jazz_workers.core.run.kernel import Moment
 from jazz_workers.runtime.journal_writer import JournalWriter
 from jazz_workers.runtime.run_code import RunCode
@@ -42,7 +42,7 @@ class Program:
             await self._journal.flush()
             plan = await planner.plan(self.queued)
         else:
-            plan = await self._driver.beside(partial(planner.plan, self.queued))
+            plan = await self._driver.plan_in_background(partial(planner.plan, self.queued))
         if isinstance(plan, Behind):
             self.queued[step.state.call.id] = plan.only_reads
             return None
@@ -51,7 +51,7 @@ class Program:
     def is_to_stop(self, now_ms: int) -> bool:
         """Return whether a plan that is still being made is of no more use."""
         run = self._journal.state
-        return bool(run.stopping or run.cancel or breakdown(run, now_ms))
+        return bool(run.stopping or run.cancel or crash_loop_or_timeout(run, now_ms))
 
     async def act(self, moment: Moment) -> KernelAction | None:
         """Choose the next action. Carry it out if it is the program's own, and otherwise return it."""

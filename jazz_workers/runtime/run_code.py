@@ -66,7 +66,7 @@ class RunCode:
         return next((each for each in types if each.schema == recorded.output_schema), None)
 
     def has_hooks(self, point: e.HookPoint) -> bool:
-        """A hook that is missing may be one of this point, so it counts."""
+        """Return whether this point has hooks. A hook that is missing counts, since it may be one of them."""
         try:
             return bool(self.hooks(point))
         except FunctionFailed:

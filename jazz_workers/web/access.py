@@ -31,7 +31,7 @@ class Me(Report):
 
 
 class Access:
-    """The operator's, which only `[serve]` bounds. `TenantAccess` narrows it."""
+    """What the operator may do in one request, within the limits of `[serve]`. `TenantAccess` narrows it."""
 
     def __init__(self, fleet: AsyncClient, allowed: Allowed, tenant: Id | None, principal: Id | None = None) -> None:
         self.client = fleet if tenant is None else fleet.tenant(tenant, principal=principal)

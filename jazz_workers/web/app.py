@@ -29,7 +29,7 @@ from jazz_workers.web.auth import Authenticate, Authenticator, token_in
 from jazz_workers.web.failures import Refusal, failure, handle_error
 from jazz_workers.web.guard import Guard
 from jazz_workers.web.request_bodies import Failure, OpenAiFailure
-from jazz_workers.web.rights import Doorkeeper
+from jazz_workers.web.rights import AccessFactory
 from jazz_workers.web.routes import (
     agui,
     approvals,
@@ -78,7 +78,7 @@ def _api(client: AsyncClient, token: str | None, authenticate: Authenticate | No
     _check_addresses(settings)
     version = metadata.version("jazz-workers")
     app = FastAPI(title="Jazz Workers", version=version, docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.doorkeeper = Doorkeeper(client)
+    app.state.doorkeeper = AccessFactory(client)
     for module in (runs, flows, conversations, approvals, fleet, reminders, tenants, agui):
         app.include_router(module.router, prefix="/v1", responses=_failures(Failure))
     app.include_router(chat_completions.router, prefix="/v1", responses=_failures(OpenAiFailure))
@@ -105,7 +105,7 @@ def _failures(model: type) -> dict[int | str, dict[str, Any]]:
 
 
 def _check_addresses(settings: Settings) -> None:
-    """Otherwise a caller would be the first to hear of a wrong one."""
+    """Raise `ConfigError` for a wrong `deliver` address in the settings, before a caller meets it."""
     for table, address in addresses_by_table(settings).items():
         try:
             check_deliver(settings, address)

@@ -62,10 +62,12 @@ class InboundWebhook:
 
     def wants(self, delivery: Delivery) -> bool:
         """GitHub's `ping` only tries the address. Its other events also go by their action, as `issues.opened` does."""
+        if (self._section.signature, delivery.event) == ("github", "ping"):
+            return False
         if self._section.events is not None:
             names = (delivery.event or "", f"{delivery.event}.{text_at(delivery.payload, 'action')}")
             return any(fnmatchcase(name.lower(), glob.lower()) for name in names for glob in self._section.events)
-        return (self._section.signature, delivery.event) != ("github", "ping")
+        return True
 
     async def act(self, delivery: Delivery) -> AsyncRun:
         """Start or signal a run. Once this returns, that is stored."""

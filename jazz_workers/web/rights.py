@@ -21,7 +21,7 @@ from jazz_workers.web.tenant_access import TenantAccess
 _TENANT_HEADER = Header(max_length=64, description="With the operator's token: act within this tenant.")
 
 
-class Doorkeeper:
+class AccessFactory:
     """Makes each request's `Access`. An app keeps one in its state."""
 
     def __init__(self, fleet: AsyncClient) -> None:
@@ -52,7 +52,7 @@ async def _access(
         raise unauthorized()
     # People guess at `?tenant=`, and to pass over it would show them every tenant's rows.
     tenant = request.query_params.get("tenant", jazz_tenant)
-    doorkeeper: Doorkeeper = request.app.state.doorkeeper
+    doorkeeper: AccessFactory = request.app.state.doorkeeper
     return doorkeeper.admit(request.scope[IDENTITY], needed.scopes, tenant)
 
 

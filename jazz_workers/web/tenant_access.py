@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from pydantic.alias_generators import to_camel
 
-from jazz_workers.client.admin.agents import limits_of, terms_of, trial_run
+from jazz_workers.client.admin.agents import first_entry_of, limits_of, trial_run
 from jazz_workers.client.admin.flows import trial_flow_run
 from jazz_workers.client.admin.server import settings_of
 from jazz_workers.client.async_client import AsyncClient
@@ -62,7 +62,7 @@ class TenantAccess(Access):
 
     async def submit(self, prompt: str, options: Options) -> AsyncRun:
         if set(options) & {"output_schema", *LimitOptions.__annotations__}:
-            own = await self._own_run(options.get("agent"))
+            own = await self._baseline_run(options.get("agent"))
             _check_limits(_limits_in(options, own.limits), own.limits)
             if "output_schema" in options and own.agent.output_schema is not None:
                 raise NotPermitted("outputSchema: this agent has one of its own")
@@ -72,7 +72,7 @@ class TenantAccess(Access):
 
     async def start(self, flow: str, input: Mapping[str, Any], options: Options) -> AsyncRun:
         if set(options) & set(LimitOptions.__annotations__):
-            own = await self._own_flow_run(flow, input)
+            own = await self._baseline_flow_run(flow, input)
             _check_limits(_limits_in(options, own.limits), own.limits)
         return await super().start(flow, input, options)
 
@@ -86,7 +86,7 @@ class TenantAccess(Access):
         await super().resume(run, limits)
 
     async def steer(self, run: AsyncRun, text: str, principal: str | None, key: str | None = None) -> None:
-        await self._like(await terms_of(self._fleet, run.id))
+        await self._check_same_rights(await first_entry_of(self._fleet, run.id))
         await super().steer(run, text, principal, key)
 
     async def signal(self, run: AsyncRun, name: str, payload: Any, key: str | None) -> None:
@@ -94,7 +94,7 @@ class TenantAccess(Access):
         if summary.is_flow:
             self._allowed.flow(summary.agent, [summary.agent])
         else:
-            await self._like(await terms_of(self._fleet, run.id))
+            await self._check_same_rights(await first_entry_of(self._fleet, run.id))
         await super().signal(run, name, payload, key)
 
     async def answer(self, question: Approval, text: str, principal: str | None = None) -> Approval:
@@ -112,28 +112,30 @@ class TenantAccess(Access):
         deliver = settings_of(self._fleet).file.serve.deliver
         return options | {"context": self._caller.context, "approvers": approvers, "deliver": deliver, "detach": True}
 
-    async def _own_run(self, agent: str | None) -> Created:
+    async def _baseline_run(self, agent: str | None) -> Created:
         """Describe the run that this caller would get if it named an agent and chose nothing else."""
         return await trial_run(self.client, cast(SubmitOptions, await self._for_agent({"agent": agent})))
 
-    async def _own_flow_run(self, flow: str, input: Mapping[str, Any]) -> Created:
+    async def _baseline_flow_run(self, flow: str, input: Mapping[str, Any]) -> Created:
         name = await self._offered_flow(flow)
         return await trial_flow_run(self.client, name, input, cast(FlowOptions, self._for_any_run({})))
 
-    async def _like(self, run: Created) -> Created:
+    async def _check_same_rights(self, run: Created) -> Created:
         """Return this caller's own run of the same agent or flow. Raises if the given one has other rights."""
         try:
             name = run.agent.name
-            own = await (self._own_flow_run(name, json.loads(run.prompt)) if run.agent.is_flow else self._own_run(name))
+            own = await (
+                self._baseline_flow_run(name, json.loads(run.prompt)) if run.agent.is_flow else self._baseline_run(name)
+            )
         except InputError:  # It needs a context that this caller does not have, or its input no longer fits.
-            raise _beyond(run) from None
+            raise _not_permitted_to_drive(run) from None
         if _rights_of(run) != _rights_of(own) or RISKS.index(run.policy) > RISKS.index(own.policy) or run.parent_id:
-            raise _beyond(run)
+            raise _not_permitted_to_drive(run)
         return own
 
     async def _check_may_go_on(self, handle: AsyncRun, options: Options) -> None:
-        run = await terms_of(self._fleet, handle.id)
-        own = await self._like(run)
+        run = await first_entry_of(self._fleet, handle.id)
+        own = await self._check_same_rights(run)
         if "model" not in options and run.agent.model != own.agent.model:
             self._allowed.model(run.agent.model)
         _check_limits(_limits_in(options, await limits_of(self._fleet, handle.id)), own.limits)
@@ -143,7 +145,7 @@ class TenantAccess(Access):
         try:
             for run in await self.client.conversation(conversation, unfinished=True):
                 if run.principal == self.principal:
-                    await self._like(await terms_of(self._fleet, run.run_id))
+                    await self._check_same_rights(await first_entry_of(self._fleet, run.run_id))
         except NotPermitted:
             return False
         return True
@@ -169,5 +171,5 @@ def _check_limits(wanted: RunLimits, ceiling: RunLimits) -> None:
             raise NotPermitted(f"{field}: a tenant's caller can lower what the operator has set, and cannot raise it")
 
 
-def _beyond(run: Created) -> NotPermitted:
+def _not_permitted_to_drive(run: Created) -> NotPermitted:
     return NotPermitted(f"run {run.run_id} has rights that this caller could not give a run, so it can only watch it")

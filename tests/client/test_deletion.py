@@ -134,7 +134,7 @@ def test_erasing_a_person_leaves_no_trace_and_spares_the_rest(fleet, archive, ad
 
 @pytest.mark.slow
 def test_an_erasure_that_is_interrupted_again_and_again_is_completed(fleet, archive, ada, monkeypatch):
-    persist, client_db = Database._persist, fleet.client._client._connection._opened[0].db
+    persist, client_db = Database._retry_during_outage, fleet.client._client._connection._opened[0].db
     for last in itertools.count(1, 2):
         sent = itertools.count()
 
@@ -144,7 +144,7 @@ def test_an_erasure_that_is_interrupted_again_and_again_is_completed(fleet, arch
             return await persist(self, attempt)
 
         with monkeypatch.context() as patch, contextlib.suppress(InterruptedError):
-            patch.setattr(Database, "_persist", failing)
+            patch.setattr(Database, "_retry_during_outage", failing)
             fleet.client.erase(principal=ADA)
             break
     assert last > 20

@@ -102,3 +102,13 @@ def test_the_default_model(home):
     assert model.startswith("openai/") and model in notice and "OPENAI_API_KEY" in notice
     with pytest.raises(ConfigError, match=r"ANTHROPIC_API_KEY.*JAZZ_MODEL"):
         load(home, "").default_model()
+
+
+def test_secrets_are_hidden_in_whatever_form_they_are_given(home):
+    (home / "jazz.toml").write_text(
+        '[archive]\nurl = "postgresql://jazz@db/jazz?password=in-the-query-1"\n'
+        '[deliver.shop]\nurl = "https://shop.example.com"\nsecret_env = "SHOP"\n'
+    )
+    env = {"JAZZ_HOME": str(home), "SHOP": "whsec_theoldone1 whsec_thenewone2", "PGPASSWORD": "no-underscore-3"}
+    said = "in-the-query-1, whsec_theoldone1, whsec_thenewone2, no-underscore-3"
+    assert load_settings(env).redact(said) == ", ".join(["[redacted]"] * 4)

@@ -63,7 +63,7 @@ class World:
 
     def act(self):
         match program.next_action(self.run, self.replay.progress, Moment(0)):
-            case program.Replay():
+            case program.RunFlowCode():
                 self.replay.advance(0)
             case Write(entries):
                 self.write(*entries)

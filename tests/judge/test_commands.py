@@ -109,3 +109,11 @@ def test_a_corrected_command_is_judged_afresh(fleet, model, jev):
     fleet.client.approve(fleet.pending()[0].id, arguments={"command": "touch destructive; false && git push"})
     assert "the judge found it destructive" in run.result(60).answer
     assert list(fleet.workspace.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_jev_gate_gives_up_on_a_costly_command_as_the_gate_does(fleet, model, monkeypatch):
+    monkeypatch.setattr("jazz_workers.tools.builtin.shell.command.MAX_GATE_CPU_S", 1)
+    model.script = then_report(call("jev_gate", command="echo " + "{" * 3000 + "," * 3000))
+    fleet.start_workers()
+    assert fleet.submit().result(60).answer.startswith("confirm: ")

@@ -1,6 +1,7 @@
 """The shortcut must send what `litellm.acompletion` sends, and read a reply as that does."""
 
 import contextlib
+import functools
 import json
 from dataclasses import replace
 
@@ -71,10 +72,12 @@ def requests_to(model):
 class Recorder(Service):
     def __init__(self):
         self.got, self.reply = [], lambda: web.json_response({"error": {"message": "noted"}}, status=401)
+        self.agents = []
         super().__init__()
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
+        self.agents.append(headers["user-agent"])
         ours = {name: value for name, value in headers.items() if not name.startswith(OWN_HEADERS)}
         body = {name: value for name, value in (await request.json()).items() if (name, value) != ("stream", False)}
         self.got.append({"path": request.path, "headers": ours, "body": body})
@@ -117,11 +120,12 @@ def both_ways(server, home, monkeypatch):
 
 @pytest.mark.parametrize("model", MODELS)
 @sync
-async def test_the_same_requests_are_sent(both_ways, model):
+async def test_the_same_requests_are_sent(both_ways, server, model):
     requests = list(requests_to(model))
     before = json.dumps([(request.messages, request.tools) for request in requests])
     (short, _), (long, _) = await both_ways(model, requests)
     assert len(short) == len(requests)
+    assert ["aiohttp" in server.agents[place] for place in (0, len(short))] == [True, False], "each way was taken"
     for sent, wanted in zip(short, long, strict=True):
         assert sent == wanted
     assert json.dumps([(request.messages, request.tools) for request in requests]) == before
@@ -189,3 +193,39 @@ async def test_an_application_that_listens_to_litellm_hears_every_call(both_ways
     monkeypatch.setattr(litellm, "input_callback", [lambda kwargs: heard.append(kwargs["model"])])
     await both_ways("openai/gpt-4.1", [Request(history("gpt"), TOOLS)])
     assert heard == ["gpt-4.1"] * 2
+
+
+@sync
+async def test_litellms_own_rules_still_stop_a_request(both_ways, monkeypatch):
+    monkeypatch.setattr("litellm.pre_call_rules", [lambda text: False])
+    (short, _), _ = await both_ways("openai/gpt-4.1", [Request(history("gpt"), TOOLS)])
+    assert short == []
+
+
+@sync
+async def test_a_gateway_that_redirects_is_followed(both_ways, server):
+    def redirect_or_refuse():
+        return web.Response(status=401 if server.got[-1]["path"] == "/moved" else 307, headers={"Location": "/moved"})
+
+    server.reply = redirect_or_refuse
+    (short, _), _ = await both_ways(MODELS[0], [Request(history(MODELS[0]), TOOLS)])
+    assert short[-1]["path"] == "/moved"
+
+
+@sync
+async def test_marks_for_the_cache_never_pass_anthropics_limit(both_ways):
+    request = Request(history(MODELS[0]), TOOLS, breakpoints=(0, 4, 6, 12))
+    (short, _), (long, _) = await both_ways(MODELS[0], [request], extra_body={"cache_control": {"type": "ephemeral"}})
+    assert short == long
+
+
+@sync
+async def test_only_an_application_closes_the_short_way(both_ways, monkeypatch):
+    import litellm
+
+    from jazz_workers.models.litellm_shortcut import is_customised
+
+    await both_ways("openai/gpt-4.1", [Request(history("gpt"), TOOLS)])
+    assert not is_customised()
+    monkeypatch.setattr(litellm, "acompletion", functools.wraps(litellm.acompletion)(lambda **options: None))
+    assert is_customised()

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jazz_workers.models.request_writer import Post, RequestWriter
+from jazz_workers.models.request_writer import ProviderRequest, RequestWriter
 
 MESSAGES = st.lists(
     st.fixed_dictionaries({"role": st.sampled_from(["user", "assistant", "tool"]), "content": st.sampled_from('a"é')}),
@@ -12,7 +12,7 @@ MESSAGES = st.lists(
 
 
 def as_it_is(fields):
-    return Post("url", {}, fields)
+    return ProviderRequest("url", {}, fields)
 
 
 @given(st.lists(st.tuples(MESSAGES, st.sampled_from([[], ["a tool"], ["another"]]))))

@@ -68,6 +68,13 @@ def test_a_hook_can_reject_the_corrected_call(fleet, asked):
     assert "over the ceiling" in run.result(60).answer
 
 
+def test_a_correction_that_is_no_object_decides_nothing(fleet, asked):
+    _, approval = asked
+    for given in ("[]", "null", "0"):
+        assert "takes a JSON object" in fleet.cli("approvals", "approve", approval.id, "--arguments", given).stderr
+    assert fleet.client.approval(approval.id).status == "pending"
+
+
 def test_the_gate_blocks_a_corrected_command(fleet, model):
     model.script = then_report(call("execute_command", command="touch a"))
     fleet.start_workers()

@@ -85,7 +85,7 @@ class Machine(RuleBasedStateMachine):
         self.settings = load_settings(fleet.env)
         self.db = fleet.store.database()
         self.commands_sent = self.commands_open = 0
-        self.db._persist = self.counted(self.db._persist)
+        self.db._retry_during_outage = self.counted(self.db._retry_during_outage)
         self.asked, self.acting, self.faults = [], [], []
         self.starts, self.approved, self.final, self.messages = Counter(), Counter(), {}, []
         self.numbers = itertools.count()

@@ -5,7 +5,7 @@ import pytest
 from jazz_workers.store.runs.journal_store import JournalStore
 from jazz_workers.testing import call
 
-from support.scripts import use
+from support.scripts import types, use
 
 
 @pytest.fixture
@@ -34,3 +34,19 @@ def test_an_iteration_makes_as_few_commits_as_it_can(fleet, model, commits, opti
     fleet.start_workers()
     assert fleet.submit(**options).result(60).ok
     assert commits == ["claimed", "prepared", "model_started", *iteration, *iteration, "model_replied ended"]
+
+
+@pytest.mark.parametrize(("faulty", "kept"), [("tool_started", "model_replied"), ("model_started", "tool_finished")])
+def test_a_fault_in_writing_the_next_step_loses_no_reply_and_no_result(fleet, model, monkeypatch, faulty, kept):
+    def commit_or_raise(self, fence, entries, commit=JournalStore.commit, **options):
+        if options.get("staged") and [entry.kind for entry in entries] == [faulty]:
+            raise ZeroDivisionError
+        return commit(self, fence, entries, **options)
+
+    monkeypatch.setattr(JournalStore, "commit", commit_or_raise)
+    model.script = [use(call("charge", label="card")), "done"]
+    fleet.start_workers()
+    run = fleet.submit()
+    result = run.result(60)
+    assert result.error_code == "internal" and kept in types(run)
+    assert not result.cost_estimated and "unknown" not in [each.outcome for each in result.tool_calls]

@@ -6,8 +6,9 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GenAiProviderNameValues
+from opentelemetry.trace import get_current_span
 
-from jazz_workers import Agent, AsyncClient, tool, trace_context
+from jazz_workers import Agent, AsyncClient, flow, tool, trace_context
 from jazz_workers.runtime.tracing import _provider_and_model
 from jazz_workers.testing import call, wait_until
 
@@ -137,3 +138,13 @@ def test_the_standard_variables_choose_the_resource_and_the_share_of_traces(flee
 async def _run_once(fleet):
     async with AsyncClient(env=fleet.env) as client:
         await (await client.submit("go", workspace=fleet.workspace)).result(60)
+
+
+def test_a_flows_own_code_is_inside_its_trace(fleet, spans):
+    @flow
+    async def whose_trace(ctx) -> str:
+        return f"{get_current_span().get_span_context().trace_id:032x}"
+
+    for trace_id in ("1" * 32, "2" * 32):  # The worker begins within the first.
+        with trace_context.within(f"00-{trace_id}-{'3' * 16}-01"):
+            assert fleet.client.start(whose_trace).result(60).output == trace_id

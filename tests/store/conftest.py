@@ -40,13 +40,13 @@ class Store:
 
     def send_everything_twice(self):
         """As redis-py would if each first reply were lost."""
-        once = self.db._persist
+        once = self.db._retry_during_outage
 
         async def twice(attempt):
             await once(attempt)
             return await once(attempt)
 
-        self.db._persist = twice
+        self.db._retry_during_outage = twice
 
 
 @pytest.fixture

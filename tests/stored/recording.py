@@ -3,8 +3,10 @@
 A recording is never made again or edited, since it stands for what users have stored.
 """
 
+import contextlib
 import json
 import re
+import sqlite3
 import sys
 import tempfile
 import time
@@ -18,6 +20,7 @@ from jazz_workers.store.redis.keys import Key  # noqa: E402
 from jazz_workers.store.runs.pages import compress, decompress  # noqa: E402
 from jazz_workers.testing import Reply, ScriptedModel, call, wait_until  # noqa: E402
 
+from support.archives import ArchiveView  # noqa: E402
 from support.fleets import ProbedFleet  # noqa: E402
 from support.scripts import then_report  # noqa: E402
 from support.store_view import BoundKey  # noqa: E402
@@ -88,6 +91,11 @@ def record(fleet, model):
     fleet.client.approve(runs["was approved"].approvals()[0].id)
     start("queued").steer("and steered")
     start("cancelled").cancel()
+    acme = fleet.client.tenant("acme")
+    acme.set_budget(usd_per_day=20, runs_at_once=5)
+    acme.create_token(principal="alice", expires="3000d")
+    options = {"principal": "alice", "conversation": "inbox", "context": {"plan": "gold"}, "metadata": {"order": 17}}
+    runs["of a tenant"] = fleet.client.get(acme.submit("of a tenant", agent="keeper", **options).id)
     runs["reminder"] = fleet.client.get(fleet.client.remind("1h stretch", deliver="line:1").run_id)
     fleet.client.timezone("Asia/Tokyo")
     (folder := fleet.home / "workflows/hourly").mkdir(parents=True)
@@ -96,6 +104,23 @@ def record(fleet, model):
     [lease] = fleet.store[Key.workers].zrange(0, -1)
     fleet.store[Key.worker, lease].hset("host", "a-host")
     return {name: {"id": run.id, "shown": run.info().as_json()} for name, run in runs.items()}
+
+
+def record_archive(fleet, model):
+    """Return a SQLite archive with a conversation and a tenant's run. None names a path of this machine."""
+    model.script = script
+    archive = ArchiveView(fleet, f"sqlite:///{fleet.root / 'archive.db'}")
+    fleet.add_agent("keeper", "Keep going.", tools=["say"])
+    archive.configure(tenants={"workspaces": "/srv/tenants"})
+    fleet.start_workers()
+    options = {"agent": "keeper", "workspace": "/"}
+    for prompt in ("long result", "again"):
+        assert fleet.client.submit(prompt, conversation="old", key=prompt, **options).result(60).ok
+    assert fleet.client.tenant("acme").submit("hello", agent="keeper", metadata={"order": 17}).result(60).ok
+    archive.move_all()
+    with contextlib.closing(sqlite3.connect(fleet.root / "archive.db")) as database:
+        database.execute("VACUUM INTO ?", [str(fleet.root / "whole.db")])
+    return compress((fleet.root / "whole.db").read_bytes())
 
 
 def dump(store):
@@ -155,3 +180,10 @@ if __name__ == "__main__":
         made = {"runs": record(fleet, model), "at_ms": int(time.time() * 1000), "keys": dump(fleet.store)}
         with (HERE / f"format-{FORMAT}.json").open("x") as file:
             print(json.dumps(made, indent=1).replace(str(fleet.root), "{root}"), file=file)
+    with (
+        tempfile.TemporaryDirectory() as root,
+        ScriptedModel() as model,
+        ProbedFleet(model, Path(root)) as fleet,
+        (HERE / f"format-{FORMAT}.db.zst").open("xb") as file,
+    ):
+        file.write(record_archive(fleet, model))

@@ -6,6 +6,7 @@ import pytest
 
 from jazz_workers.core.journal.entries import FORMAT, Status, WaitingFor
 from jazz_workers.store.redis.keys import Key
+from jazz_workers.store.runs.pages import decompress
 from jazz_workers.testing import LocalFleet, wait_until
 
 from stored.recording import HERE, restore, script
@@ -47,6 +48,10 @@ def test_a_recorded_fleet_shows_what_it_showed_then(fleet, recorded):
     assert {run.summary().waiting_for for run in runs.values()} | since_format_2 == {None, *get_args(WaitingFor)}
     assert [grant.key for grant in client.grants("trusting")] == ["charge"] and client.timezone() == "Asia/Tokyo"
     assert "long " * 8000 in fleet.cli("runs", "export", runs["long result"].id).stdout
+    if "of a tenant" in runs:
+        acme = client.tenant("acme")
+        assert [run.run_id for run in acme.runs(metadata={"order": 17})] == [runs["of a tenant"].id]
+        assert (acme.budget().usd_per_day, [token.principal for token in acme.tokens()]) == (20, ["alice"])
 
 
 @in_both_tiers
@@ -85,3 +90,19 @@ def test_every_recorded_run_finishes(fleet, model, recorded):
     assert again.result(60).ok and any("A summary of the work." in str(r.messages) for r in model.requests)
     assert [letter["kind"] for letter in fleet.store.letters(1)] == ["ended", "ended"]
     wait_until(lambda: [run for run in client.runs("succeeded") if run.title == "scheduled"], "the schedule")
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("number", range(2, FORMAT + 1), ids="format-{}".format)
+def test_a_recorded_archive_is_read_and_its_conversation_goes_on(fleet, model, number):
+    model.script = script
+    (path := fleet.root / "archive.db").write_bytes(decompress((HERE / f"format-{number}.db.zst").read_bytes()))
+    for_years = {"keep": "3650d"}
+    fleet.configure(archive={"url": f"sqlite:///{path}"}, runs=for_years, conversations=for_years)
+    fleet.add_agent("keeper", "Keep going.", tools=["say"])
+    fleet.start_workers()
+    client = fleet.client
+    assert [run.title for run in client.tenant("acme").runs(metadata={"order": 17}, search="hello")] == ["hello"]
+    assert "long " * 8000 in fleet.cli("runs", "export", client.get(key="long result").id).stdout
+    assert fleet.submit("once more", agent="keeper", conversation="old").result(60).answer == "heard once more"
+    assert "heard again" in str(model.requests[-1].messages)

@@ -138,6 +138,10 @@ def test_one_webhook_starts_a_flow_that_another_signals_in_the_tenant_that_the_b
     )
 
 
+def test_githubs_ping_starts_nothing_even_if_a_pattern_matches_it(hook):
+    assert github(hook(agent="triage", signature="github", events=["*"]), "{}", event="ping").json() == {"runId": None}
+
+
 def test_a_github_event_can_be_chosen_by_its_action(hook):
     http = hook(agent="triage", signature="github", events=["issues.opened"])
     assert [github(http, json.dumps({"action": each}), each).status_code for each in ("opened", "closed")] == [202, 200]

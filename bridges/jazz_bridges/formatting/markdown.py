@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from jazz_bridges.formatting.spans import Span, Style, text_of
+from jazz_bridges.formatting.spans import Span, Style, merge_alike, text_of
 
 MAX_NESTING = 20
 MAX_COLUMN_WIDTH = 40  # A longer cell is shown whole, but the others are not padded to match it.
@@ -25,7 +25,7 @@ def from_markdown(text: str) -> list[Span]:
         return [Span(text)]
     _keep_source_of_ragged_tables(tokens, text)
     spans = list(_blocks(Node(tokens).children, "\n\n", ""))
-    return _merge_alike(spans) if text_of(spans).strip() else [Span(text)]
+    return merge_alike(spans) if text_of(spans).strip() else [Span(text)]
 
 
 @cache
@@ -133,9 +133,3 @@ def _cell(cell: Node) -> str:
         if span.href and span.href != span.text:
             text += f" ({span.href})"
     return text
-
-
-def _merge_alike(spans: Sequence[Span]) -> list[Span]:
-    """Join neighbours that have the same formatting, and drop empty spans."""
-    groups = groupby((span for span in spans if span.text), key=lambda span: span._replace(text=""))
-    return [formatting._replace(text=text_of(list(group))) for formatting, group in groups]

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
 
 Style = Literal["bold", "italic", "strike", "code"]
@@ -57,3 +57,9 @@ def restyle_matches(spans: Sequence[Span], pattern: re.Pattern[str], change: Cal
         restyled += map(change, index.between(found.start(), found.end()))
         start = found.end()
     return restyled + index.between(start, len(index.text))
+
+
+def merge_alike(spans: Sequence[Span]) -> list[Span]:
+    """Join neighbours that have the same formatting, and drop empty spans."""
+    groups = groupby((span for span in spans if span.text), key=lambda span: span._replace(text=""))
+    return [formatting._replace(text=text_of(list(group))) for formatting, group in groups]

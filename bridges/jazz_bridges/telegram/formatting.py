@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from jazz_bridges.formatting.spans import Span, restyle_matches, text_of
+from jazz_bridges.formatting.spans import Span, merge_alike, restyle_matches, text_of
 
 MAX_UTF16_UNITS = 4096  # Counting these is safe whether Telegram counts them or code points.
 MAX_HTML_BYTES = 30_000
@@ -31,8 +31,7 @@ def fits(spans: Sequence[Span]) -> bool:
 def as_html(spans: Sequence[Span]) -> str:
     cleaned = [span._replace(text=_DROPPED.sub("", span.text)) for span in spans]
     inert = restyle_matches(cleaned, _MENTION_OR_COMMAND, _make_inert)
-    merged = [style._replace(text=text_of(list(same))) for style, same in groupby(inert, key=_without_text)]
-    groups = groupby(merged, key=lambda span: (span.block, span.language))
+    groups = groupby(merge_alike(inert), key=lambda span: (span.block, span.language))
     return "".join(_block(block, language, list(group)) for (block, language), group in groups)
 
 
@@ -42,10 +41,6 @@ def as_plain_text(spans: Sequence[Span]) -> tuple[str, list[dict[str, Any]] | No
     if _MENTION_OR_COMMAND.search(text):
         return text, [{"type": "pre", "offset": 0, "length": _utf16_length(text)}]
     return text, None
-
-
-def _without_text(span: Span) -> Span:
-    return span._replace(text="")
 
 
 def _make_inert(span: Span) -> Span:

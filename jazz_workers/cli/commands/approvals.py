@@ -85,7 +85,9 @@ def approve(
     """Let a call run. A second decision fails, and names the first."""
 
     async def decide(client: "AsyncClient") -> None:
-        corrected = None if arguments is None else flags.read_json("--arguments", arguments) or {}
+        corrected = None if arguments is None else flags.read_json("--arguments", arguments)
+        if arguments is not None and not isinstance(corrected, dict):
+            raise InputError("--arguments takes a JSON object with all the arguments of the call")
         approval = await client.approve(
             await _whole_id(client, approval_id), always=always, wider=wider, arguments=corrected
         )

@@ -39,7 +39,7 @@ def check(
     if command is not None:
         found = verdict_on(command)
         output.print_either(as_json, found, ": ".join(found.values()))
-    elif sys.stdin.isatty():
+    elif not sys.stdin or sys.stdin.isatty():
         raise InputError("give a command, as in: jazz-workers gate check 'git push --force'")
     else:
         lines = enumerate(iter(lambda: sys.stdin.buffer.readline(MAX_LINE_BYTES), b""), 1)

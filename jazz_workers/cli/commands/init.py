@@ -1,7 +1,6 @@
 """`jazz-workers init`"""
 
 import os
-import sys
 
 from typer import Abort, Exit
 
@@ -27,7 +26,7 @@ def init(as_json: output.Json = False) -> None:
             output.notice(f"left {path} as it is")
     if as_json:
         output.print_json(written)
-    elif sys.stdin.isatty() and sys.stderr.isatty():
+    elif output.can_ask():
         from jazz_workers.cli.ui.first_steps import take_first_steps
 
         try:

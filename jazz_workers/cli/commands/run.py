@@ -88,8 +88,8 @@ def _input_is_waiting() -> bool:
 
 
 def _read_prompt() -> str:
-    from jazz_workers.client.validation import MAX_PROMPT_BYTES
     from jazz_workers.config.text_files import decode_text
+    from jazz_workers.core.text import MAX_PROMPT_BYTES
 
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError('there is no prompt: give one, as in jazz-workers run "What is in this folder?"')

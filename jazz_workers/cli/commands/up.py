@@ -65,7 +65,7 @@ def _commands(workers: int, servers: "Commands", settings: "Settings") -> "Comma
     services = [service for service in BRIDGES if service in settings.file.model_fields_set]
     for service in services:
         options_of(settings, service)
-    queues = ",".join(_queues_of_agents(settings))
+    queues = ",".join(_queues_in_use(settings))
     return {
         **{f"worker {number}": ("worker", "--queues", queues) for number in range(1, workers + 1)},
         **servers,
@@ -73,7 +73,7 @@ def _commands(workers: int, servers: "Commands", settings: "Settings") -> "Comma
     }
 
 
-def _queues_of_agents(settings: "Settings") -> list[str]:
+def _queues_in_use(settings: "Settings") -> list[str]:
     from pathlib import Path
 
     from jazz_workers.config.agents import agent_files, load_agent
@@ -83,8 +83,10 @@ def _queues_of_agents(settings: "Settings") -> list[str]:
         with contextlib.suppress(ConfigError):  # Whoever names a broken agent gets its error.
             queues.add(load_agent(settings, Path.cwd(), name).options.queue or "default")
     if settings.file.plugins:
-        from jazz_workers.tools.framework.registry import load_code
+        from jazz_workers.tools.framework.registry import load_code_quietly
 
         with contextlib.suppress(ConfigError):  # The worker says what is wrong with a plugin.
-            queues.update(agent.definition.options.queue or "default" for agent in load_code(settings).agents.values())
+            code = load_code_quietly(settings)
+            defined = (*code.agents.values(), *code.flows.values())
+            queues.update(each.definition.options.queue or "default" for each in defined)
     return sorted(queues)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from jazz_workers.cli.ui import output
 from jazz_workers.client.images import ChosenFile
-from jazz_workers.client.validation import MAX_PROMPT_BYTES
 from jazz_workers.config.text_files import decode_text
 from jazz_workers.core.image_formats import media_type_of
+from jazz_workers.core.text import MAX_PROMPT_BYTES
 from jazz_workers.errors import InputError, ToolError
 from jazz_workers.tools.builtin.files.contents import MAX_FILE_BYTES
 from jazz_workers.tools.builtin.files.documents import converter_for

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from jazz_workers.core.text import escape_controls
+from jazz_workers.core.text import escape_controls, excerpt
 
 INTERRUPTED = 130
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -72,8 +72,6 @@ def print_either(as_json: bool, value: object, text: str) -> None:
 
 def print_rows(rows: Sequence[Mapping[str, object]], as_json: bool, *columns: str) -> None:
     """Print whole rows as JSON, or else some of their columns as a table."""
-    from jazz_workers.core.text import excerpt
-
     if as_json:
         print_json(rows)
     elif rows:

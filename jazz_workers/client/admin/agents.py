@@ -19,9 +19,9 @@ async def trial_run(client: AsyncClient, options: SubmitOptions) -> Created:
     return created
 
 
-async def terms_of(client: AsyncClient, run_id: str) -> Created:
+async def first_entry_of(client: AsyncClient, run_id: str) -> Created:
     """Return the first entry of a run, which has the agent and the rights with which it began."""
-    return (await (await session_of(client)).journals.load(run_id, 1, use_snapshot=False)).state.created
+    return await (await session_of(client)).journals.created(run_id)
 
 
 async def limits_of(client: AsyncClient, run_id: str) -> RunLimits:

@@ -11,13 +11,13 @@ async def set_allowance(client: AsyncClient, principal: str, limit_usd: float | 
     """Cap what a principal's runs may cost in all, counting `spent_usd` as gone. No limit removes the cap."""
     session = await session_of(client)
     limit_nanousd = to_nanousd(limit_usd) if limit_usd else None
-    await ledger.allow_in_all(session.db, principal, limit_nanousd, to_nanousd(spent_usd))
+    await ledger.set_total_budget(session.db, principal, limit_nanousd, to_nanousd(spent_usd))
 
 
 async def set_daily_budget(client: AsyncClient, principal: str, usd: float) -> None:
     """Cap what a principal of this client's tenant may spend in a day."""
     scope, connection = scoped_connection_of(client)
-    await ledger.allow_daily((await connection.session()).db, scope.stored_principal(principal), to_nanousd(usd))
+    await ledger.set_daily_budget((await connection.session()).db, scope.stored_principal(principal), to_nanousd(usd))
 
 
 async def own_budget_that_stopped(client: AsyncClient, run_id: str) -> RunLimits | None:

@@ -10,8 +10,8 @@ from jazz_workers.client.finding import MAX_LIST_LIMIT
 from jazz_workers.config.run_options import SubmitOptions
 from jazz_workers.core.api_models import RunList
 from jazz_workers.core.journal.entries import Agent, Tier
+from jazz_workers.core.schedule.durations import DAY_MS
 from jazz_workers.errors import InputError, RunNotFound
-from jazz_workers.store.billing.ledger import DAY_MS
 from jazz_workers.store.mailbox.mailbox_store import Mail
 from jazz_workers.store.peers.peer_store import Guest, Peers
 from jazz_workers.store.runs.run_ids import ID_LENGTH

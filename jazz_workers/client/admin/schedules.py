@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from jazz_workers.client.admin.workflows import build_workflow_run, load_workflow, stored_name, summaries_by_id
+from jazz_workers.client.admin.workflows import build_workflow_run, load_workflow, summaries_by_id
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.connection import Connection, connection_of, session_of
 from jazz_workers.client.validation import find_workspace
-from jazz_workers.config.workflows import Workflow, find_workflows
+from jazz_workers.config.workflows import Workflow, find_workflows, workflow_name
 from jazz_workers.core.api_models import Report, RunSummary, moment
 from jazz_workers.core.schedule.cron import Schedule, times_after
 from jazz_workers.core.text import suggestion
@@ -96,7 +96,7 @@ async def schedule(client: AsyncClient, name: str, workspace: str | None) -> Wor
 async def unschedule(client: AsyncClient, name: str) -> str:
     """Remove a schedule, and return its name as it was stored."""
     schedules = Schedules((await session_of(client)).db)
-    name = stored_name(name)
+    name = workflow_name(name)
     if not await schedules.remove(name):
         raise JazzError(f"{name!r} is not scheduled{suggestion(name, await schedules.all())}")
     return name

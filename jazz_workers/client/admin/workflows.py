@@ -15,7 +15,7 @@ from jazz_workers.client.validation import find_workspace
 from jazz_workers.config.agents import agent_files
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
-from jazz_workers.config.workflows import Workflow, find_workflows
+from jazz_workers.config.workflows import Workflow, find_workflows, workflow_name
 from jazz_workers.core.api_models import Report, RunSummary, moment
 from jazz_workers.core.journal.entries import Created
 from jazz_workers.core.schedule.cron import with_placeholders
@@ -37,14 +37,9 @@ class HistoryRow(Report):
     run: RunSummary | None  # until it expires
 
 
-def stored_name(name: str) -> str:
-    """Return the form in which a workflow's name is stored."""
-    return name.strip().lower().encode(errors="replace").decode()
-
-
 def load_workflow(settings: Settings, workspace: Path, name: str) -> Workflow:
     known = find_workflows(settings, workspace)
-    found = known.get(name.strip().lower())
+    found = known.get(workflow_name(name))
     if found is None:
         where = f"{settings.home / 'workflows'} or {workspace / '.jazz/workflows'}"
         raise ConfigError(f"no workflow named {excerpt(name, 80)!r} in {where}{suggestion(name.lower(), known)}")
@@ -100,8 +95,8 @@ async def run_now(
 async def history(client: AsyncClient, name: str, limit: int) -> list[HistoryRow]:
     """List a workflow's latest times, newest first. A name that nothing has is an error."""
     session = await session_of(client)
-    rows = await _history(session, stored_name(name), limit)
-    if not rows and stored_name(name) not in await Schedules(session.db).all():
+    rows = await _history(session, workflow_name(name), limit)
+    if not rows and workflow_name(name) not in await Schedules(session.db).all():
         load_workflow(session.settings, find_workspace(None), name)
     return rows
 

@@ -122,7 +122,7 @@ class AgentState(RunState):
         return min(filter(None, [awaited, *batches.values(), math.ceil(len(self.children) / WAKES)]))
 
     @property
-    def last_words(self) -> str | None:
+    def partial_answer(self) -> str | None:
         """What the model last said, however many steps ago."""
         replies = (item.reply for item in reversed(self.transcript.history) if isinstance(item, Cycle))
         shown = (reply for reply in replies if not reply.is_withheld)

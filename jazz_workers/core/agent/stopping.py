@@ -5,7 +5,7 @@ from jazz_workers.core.agent.actions import Action, ReviewAnswer
 from jazz_workers.core.agent.state import AgentState
 from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run.actions import Write
-from jazz_workers.core.run.endings import breakdown, cancellation, failure, stop
+from jazz_workers.core.run.endings import cancellation, crash_loop_or_timeout, failure, stop
 
 
 def reason_to_end(run: AgentState, now_ms: int) -> e.Ended | None:
@@ -19,7 +19,7 @@ def reason_to_end(run: AgentState, now_ms: int) -> e.Ended | None:
         return failure(run, "hook_failed" if refusal.outcome == "failed" else "rejected", refusal.reason)
     if (last := run.attempts.given_up) and not run.context.compaction and not spare_model(run):
         return failure(run, last.code, "; then ".join(f.message for f in (*run.attempts.failed_models.values(), last)))
-    return breakdown(run, now_ms)
+    return crash_loop_or_timeout(run, now_ms)
 
 
 def stop_for_money(run: AgentState, childs_ending: e.Ended) -> Action:
@@ -31,7 +31,7 @@ def stop_for_money(run: AgentState, childs_ending: e.Ended) -> Action:
 
 def answer_of(run: AgentState) -> str | None:
     """Return the model's answer, if it has given one that has passed every check."""
-    reply = _last_word(run)
+    reply = _final_reply(run)
     if not reply or answers.flaw_in(reply, run.tool_names):
         return None
     verdict = run.hooks.on_answer
@@ -42,12 +42,12 @@ def answer_of(run: AgentState) -> str | None:
 
 def only_waits_for_jobs(run: AgentState) -> bool:
     """Return whether a typed run has replied while its jobs are running. Its answer is due only after them."""
-    return bool(run.jobs.running and run.created.agent.output_schema is not None and _last_word(run))
+    return bool(run.jobs.running and run.created.agent.output_schema is not None and _final_reply(run))
 
 
 def check_the_answer(run: AgentState) -> Action | None:
     """Have the last reply reviewed if it was meant as the answer, and if it is none, tell the model so."""
-    reply = _last_word(run)
+    reply = _final_reply(run)
     if not reply or run.corrections.last_iteration == reply.iteration:
         return None
     if flaw := answers.flaw_in(reply, run.tool_names):
@@ -79,7 +79,7 @@ def _correct(run: AgentState, reply: e.ModelReplied, flaw: e.AnswerFlaw, reason:
     return stop(run, ending)
 
 
-def _last_word(run: AgentState) -> e.ModelReplied | None:
+def _final_reply(run: AgentState) -> e.ModelReplied | None:
     """Return the last reply, if it makes no call and nothing has come since that the model must reply to."""
     is_last = run.live and not run.live.calls and run.transcript.history[-1] is run.live and not _owes_a_reply(run)
     return run.live.reply if run.live and is_last else None

@@ -15,7 +15,7 @@ from jazz_workers.core.journal import entries as e
 from jazz_workers.core.run import kernel
 from jazz_workers.core.run.actions import Interrupt, KernelAction, Write
 from jazz_workers.core.run.calls import CallState
-from jazz_workers.core.run.endings import breakdown, cancellation, failure, stop, wait_for_children
+from jazz_workers.core.run.endings import cancellation, crash_loop_or_timeout, failure, stop, wait_for_children
 from jazz_workers.core.run.kernel import Moment
 
 MAX_STEPS = 100_000
@@ -29,7 +29,7 @@ class Define:
 
 
 @dataclass(frozen=True)
-class Replay:
+class RunFlowCode:
     """Run the code until it waits for steps that have not ended."""
 
 
@@ -48,7 +48,7 @@ class StartChildren:
     items: Sequence[tuple[str, int]]
 
 
-FlowAction = Define | Replay | Ask | StartChildren
+FlowAction = Define | RunFlowCode | Ask | StartChildren
 
 
 def next_action(run: FlowState, code: Progress, moment: Moment) -> KernelAction | FlowAction:
@@ -61,9 +61,9 @@ def next_action(run: FlowState, code: Progress, moment: Moment) -> KernelAction 
         return Define()
     is_over = code.ending is not None or code.next_input is not None
     if run.cancel and not (code.has_seen_cancel or is_over):
-        return Interrupt() if run.busy else Replay()
+        return Interrupt() if run.busy else RunFlowCode()
     if not code.has_begun or (not is_over and any(_has_ended(run, step_id) for step_id in code.wanted)):
-        return Replay()
+        return RunFlowCode()
     if ending := _reason_to_end(run, code):  # The calls that are running finish first, or their outcome would be lost.
         return kernel.wait(run) if run.busy else stop(run, ending)
     if dropped := tuple(_dropped(run, code)):
@@ -71,14 +71,14 @@ def next_action(run: FlowState, code: Progress, moment: Moment) -> KernelAction 
     if code.next_input is not None:
         return _when_idle(run) or Write((e.Restarted(input=code.next_input),))
     if run.cancel and any(run.steps[step_id].is_dropped for step_id in run.running):
-        return _when_idle(run) or Replay()  # Cleaning up begins only when the children have stopped.
+        return _when_idle(run) or RunFlowCode()  # Cleaning up begins only when the children have stopped.
     return _advance(run, code, moment)
 
 
 def reason_to_halt(run: FlowState, now_ms: int) -> e.Ended | None:
     """Return an ending in which the code has no say."""
     is_abrupt = run.cancel and (run.cancel.is_forced or not run.steps)
-    return run.stopping or (cancellation(run) if is_abrupt else None) or breakdown(run, now_ms)
+    return run.stopping or (cancellation(run) if is_abrupt else None) or crash_loop_or_timeout(run, now_ms)
 
 
 def _has_ended(run: FlowState, step_id: str) -> bool:

@@ -10,7 +10,7 @@ CRASH_LOOP_AFTER_DEATHS = SUSPECT_AFTER_DEATHS + 3
 
 
 def failure(run: RunState, code: str, error: str, *, budget_of: str | None = None) -> e.Ended:
-    return e.Ended(status="failed", error_code=code, error=error, answer=run.last_words, budget_of=budget_of)
+    return e.Ended(status="failed", error_code=code, error=error, answer=run.partial_answer, budget_of=budget_of)
 
 
 def cancellation(run: RunState) -> e.Ended | None:
@@ -19,7 +19,7 @@ def cancellation(run: RunState) -> e.Ended | None:
     return e.Ended(status="cancelled", error_code="cancelled", error=f"cancelled by {run.cancel.principal}")
 
 
-def breakdown(run: RunState, now_ms: int) -> e.Ended | None:
+def crash_loop_or_timeout(run: RunState, now_ms: int) -> e.Ended | None:
     """Return the ending of a run that keeps killing its workers, or is out of time."""
     if run.deaths >= CRASH_LOOP_AFTER_DEATHS:
         where = " and ".join(sorted(run.died_in))

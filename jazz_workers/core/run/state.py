@@ -72,7 +72,7 @@ class RunState:
         return None
 
     @property
-    def last_words(self) -> str | None:
+    def partial_answer(self) -> str | None:
         """The answer of the run if it fails now."""
         return None
 

@@ -4,9 +4,11 @@ import re
 
 from jazz_workers.errors import InputError
 
-_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+DAY_MS = 86_400_000
+
+_UNIT_MS = {"d": DAY_MS, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 _PART = r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(ms|[dhms])\s*"
-MAX_DURATION_MS = 3650 * _UNIT_MS["d"]
+MAX_DURATION_MS = 3650 * DAY_MS
 
 
 def parse_duration_ms(text: str) -> int:

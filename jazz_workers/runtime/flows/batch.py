@@ -15,12 +15,11 @@ from jazz_workers.config.typed_options import output_type_of
 from jazz_workers.core.api_models import RunResult
 from jazz_workers.core.flow.state import Child, Step
 from jazz_workers.core.journal import entries as e
-from jazz_workers.core.text import excerpt, title_of
+from jazz_workers.core.text import MAX_PROMPT_BYTES, excerpt, title_of
 from jazz_workers.errors import InputError
 from jazz_workers.store.runs.header import Header
 
 DEFAULT_CONCURRENCY = 10
-MAX_PROMPT_BYTES = 2**20
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class FlowProgram(Program):
             case Write(entries) if all(isinstance(entry, e.StepBegan) and entry.step == "call" for entry in entries):
                 for entry in entries:  # They do nothing by themselves. It is their intents that news can outdate.
                     self._journal.stage(entry)
-            case flow.Replay():
+            case flow.RunFlowCode():
                 await self._journal.flush()
                 await self._run_code(moment.now_ms)
             case flow.Ask(call, expires_in_ms):

@@ -46,11 +46,11 @@ class Archive:
                 opened: SqlArchive = await module.SqlArchive.open(self.address, self._db.namespace, may_be_new=is_first)
                 if await self._fleets_id() not in (None, opened.id):
                     await opened.close()
-                    raise self.is_another()
+                    raise self.mismatch_error()
                 self._opened = opened
             return self._opened
 
-    def is_another(self) -> ArchiveUnavailable:
+    def mismatch_error(self) -> ArchiveUnavailable:
         return ArchiveUnavailable(
             f"the archive at {self.address} is not the one to which this fleet has moved runs: give every process the "
             f"same [archive] url. {self._if_lost()}"

@@ -9,12 +9,12 @@ from redis.asyncio import Redis
 
 from jazz_workers.core.api_models import UsageRow, moment
 from jazz_workers.core.billing.money import Spend, to_usd
+from jazz_workers.core.schedule.durations import DAY_MS
 from jazz_workers.store.billing.scripts import BookOverhead
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
 
-DAY_MS = 86_400_000
 KEPT_DAYS = 400
 
 
@@ -38,11 +38,11 @@ async def book_overhead(db: Database, what: str, spend: Spend, principal: str | 
 
 
 async def spent_today(db: Database, account: str) -> int:
-    today = await server.now_ms(db) // DAY_MS
+    today = await server.today(db)
     return int(await db.read("HGET", db.key(Key.spent, str(today)), account) or 0)
 
 
-async def allow_in_all(db: Database, principal: str, nanousd: int | None, spent: int) -> None:
+async def set_total_budget(db: Database, principal: str, nanousd: int | None, spent: int) -> None:
     """Set one budget for all the runs of a principal, which is kept for a month, or with None remove it.
 
     `spent` is where the count starts. It is ignored if the principal has such a budget already.
@@ -62,7 +62,7 @@ async def allow_in_all(db: Database, principal: str, nanousd: int | None, spent:
         await db.ask(lambda redis: redis.delete(key))
 
 
-async def allow_daily(db: Database, principal: str, nanousd: int) -> None:
+async def set_daily_budget(db: Database, principal: str, nanousd: int) -> None:
     """Give a principal a daily budget that is not in the workers' settings. It is kept for 400 days."""
     await db.write("HSET", db.key(Key.allowance, principal), "limit", nanousd)
     await db.write("PEXPIRE", db.key(Key.allowance, principal), KEPT_DAYS * DAY_MS)
@@ -70,14 +70,14 @@ async def allow_daily(db: Database, principal: str, nanousd: int) -> None:
 
 async def last_days(db: Database, key: Key, days: int) -> dict[int, dict[str, str]]:
     """Read a daily hash for each of the last days in UTC. Returns them by the day's number, newest first."""
-    today = await server.now_ms(db) // DAY_MS
+    today = await server.today(db)
     numbers = range(today, today - days, -1)
     return dict(zip(numbers, await db.hashes([db.key(key, str(number)) for number in numbers]), strict=True))
 
 
 async def usage(db: Database, days: int, tenant: str | None = None) -> list[UsageRow]:
     """List the spend of one tenant, or else that of each tenant and the rest of the fleet's."""
-    today = await server.now_ms(db) // DAY_MS
+    today = await server.today(db)
     by_day = await asyncio.gather(*(_usage_on(db, day, tenant) for day in range(today, today - days, -1)))
     return [row for rows in by_day for row in rows]
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from redis.asyncio import Redis
 
 from jazz_workers.core.journal.entries import Created
+from jazz_workers.core.schedule.durations import DAY_MS
 from jazz_workers.errors import InputError
-from jazz_workers.store.mailbox.mailbox_store import DAY_MS, Mail
+from jazz_workers.store.mailbox.mailbox_store import Mail
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from jazz_workers.core.chats import is_webhook
+from jazz_workers.core.schedule.durations import DAY_MS
 from jazz_workers.store.mailbox.scripts import (
     AnnounceBridge,
     CountOnce,
@@ -21,7 +22,6 @@ from jazz_workers.store.redis.keys import Key
 from jazz_workers.store.runs.header import Header
 
 HOLD_MS = 10_000
-DAY_MS = 86_400_000
 KEEP_KEYS_MS = 7 * DAY_MS  # longer than any service sends a message again
 KEEP_VALUES_MS = 400 * DAY_MS
 #: The service whose letters go to URLs.

@@ -88,7 +88,7 @@ class Peers:
 
     async def revoke(self, name: str) -> bool:
         """Forget a peer in both directions. Returns whether it was known."""
-        was_known = (await self._db.script(RevokePeer(name=name)))["status"] == "revoked"
+        was_known = (await self._db.durable_script(RevokePeer(name=name)))["status"] == "revoked"
         if was_known:
             await self.log(name, "revoked")
         return was_known

@@ -17,7 +17,7 @@ from redis.asyncio import Redis
 from jazz_workers.config.redis_address import Address
 from jazz_workers.errors import ConfigError, RedisFull, RedisUnavailable
 from jazz_workers.store.redis.auto_pipeline import AutoPipeline
-from jazz_workers.store.redis.cures import with_cure
+from jazz_workers.store.redis.error_advice import with_cure
 from jazz_workers.store.redis.keys import Key, full_key
 from jazz_workers.store.redis.pools import MAX_CONNECTIONS, store_pool
 from jazz_workers.store.redis.script import Blob, ReplyT, Script, Source, source_of
@@ -84,14 +84,12 @@ class Database:
     It rides out an outage for `patience_s`, and then raises `RedisUnavailable`.
     """
 
-    def __init__(
-        self, address: Address, namespace: str, send_hints: SendHints, *, patience_s: float = 0, strict: bool = False
-    ) -> None:
+    def __init__(self, address: Address, namespace: str, send_hints: SendHints, *, strict: bool = False) -> None:
         self._strict = strict
         self._can_be_strict = False
         self.address = address
         self.namespace = namespace
-        self.patience_s = patience_s
+        self.patience_s: float = 0
         self.redis = Redis.from_pool(store_pool(address))
         self._send_hints = send_hints
         self._connections = asyncio.Semaphore(MAX_CONNECTIONS)  # The pool raises where we would rather wait.
@@ -126,7 +124,7 @@ class Database:
         source = source_of(call.file, needs_room=needs_room)
         payload = _payload({"ns": self.namespace, **call.arguments})
         try:
-            answer = await self._persist(lambda: evaluate(source, payload))
+            answer = await self._retry_during_outage(lambda: evaluate(source, payload))
         except exceptions.ResponseError as error:
             error.args = (source.with_real_lines(str(error)),)
             raise
@@ -193,11 +191,13 @@ class Database:
 
     async def read(self, *command: str | bytes | int) -> Any:
         """Send a read that every run makes, on the shared pipeline. It must not block, and its reply is not parsed."""
-        return await self._persist(lambda: self._pipeline.send(*command))
+        return await self._retry_during_outage(lambda: self._pipeline.send(*command))
 
     async def hashes(self, keys: Sequence[str]) -> list[dict[str, str]]:
         """Read several hashes at once. One that does not exist comes back empty."""
-        found = await self._persist(lambda: asyncio.gather(*(self._pipeline.send("HGETALL", key) for key in keys)))
+        found = await self._retry_during_outage(
+            lambda: asyncio.gather(*(self._pipeline.send("HGETALL", key) for key in keys))
+        )
         return [dict(zip(map(bytes.decode, flat[::2]), map(bytes.decode, flat[1::2]), strict=True)) for flat in found]
 
     async def ask(self, command: Callable[[Redis], Awaitable[Any]]) -> Any:
@@ -208,9 +208,9 @@ class Database:
                 with cancellable():
                     return await command(self.redis)
 
-        return await self._persist(on_a_connection)
+        return await self._retry_during_outage(on_a_connection)
 
-    async def _persist(self, attempt: Callable[[], Awaitable[Any]]) -> Any:
+    async def _retry_during_outage(self, attempt: Callable[[], Awaitable[Any]]) -> Any:
         """Repeat an attempt for as long as Redis is away and our patience lasts."""
         give_up_at = time.monotonic() + self.patience_s
         while True:

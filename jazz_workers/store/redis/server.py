@@ -5,7 +5,13 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio import Redis
 
+from jazz_workers.core.schedule.durations import DAY_MS
 from jazz_workers.store.redis.database import Database
+
+
+async def today(db: Database) -> int:
+    """Return the number of the present day of UTC, on Redis's clock."""
+    return await now_ms(db) // DAY_MS
 
 
 async def now_ms(db: Database) -> int:

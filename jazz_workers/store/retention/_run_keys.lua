@@ -1,7 +1,7 @@
 -- Removing one run from Redis.
 
 --include runs/_status_index.lua
---include runs/_turns.lua
+--include runs/_fair_order.lua
 
 local function drop_run(id)
   -- A worker of format 1 takes a run without its principal's turn, and so can leave the line of an empty queue behind.

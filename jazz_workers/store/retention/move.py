@@ -44,7 +44,7 @@ class _Marked:
 
 async def name_archive(stores: Stores, cold: "SqlArchive") -> None:
     if (await stores.db.durable_script(NameArchive(id=cold.id)))["status"] == "another":
-        raise stores.archive.is_another()
+        raise stores.archive.mismatch_error()
 
 
 async def waiting_since(db: Database, at_ms: int) -> int:

@@ -3,7 +3,7 @@
 --include admission/_rounds.lua
 --include runs/_status_index.lua
 --include runs/_tenants.lua
---include runs/_turns.lua
+--include runs/_fair_order.lua
 
 local function record_status(id, status, waiting_for)
   local before, parent, principal = unpack(redis.call('HMGET', key('run', id), 'status', 'parent_id', 'principal'))

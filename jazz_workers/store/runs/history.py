@@ -36,8 +36,11 @@ class History:
         self._archive = archive
         self._journals = journals
 
-    async def give_to(self, run: RunState, *, whole: bool = False) -> Past | None:
-        """Returns None for a run that is no turn. With `whole`, no snapshot is used, so no result is cut short."""
+    async def load_earlier_turns(self, run: RunState, *, whole: bool = False) -> Past | None:
+        """Put a conversation's earlier turns into the transcript of its run. Returns None for a run that is no turn.
+
+        With `whole`, no snapshot is used, so no result is cut short.
+        """
         conversation = run.created.conversation_id
         if run.created.parent_id or not conversation or not isinstance(run, AgentState):
             return None
@@ -62,7 +65,8 @@ class History:
     async def _recall(self, conversation: str, head: ConversationReply) -> bool:
         """Return whether the archive has some of a conversation. The first turn to ask brings back its grants."""
         fields = head["fields"]
-        if "recalled" in fields or not (cold := await self._archive.open() if head["has_archive"] else None):
+        may_be_there = head["has_archive"] or self._archive.exists  # A new Redis knows nothing of an old archive.
+        if "recalled" in fields or not (cold := await self._archive.open() if may_be_there else None):
             return "is_archived" in fields
         is_archived = await cold.conversations.exists(conversation)
         bounded_by = await cold.conversations.bounded_by(conversation) if is_archived else None

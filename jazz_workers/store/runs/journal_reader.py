@@ -55,6 +55,10 @@ class JournalReader:
             is_too_new = loaded and through is not None and loaded.state.position > through
             return await self._fold(run_id, None if is_too_new else loaded, through)
 
+    async def created(self, run_id: str) -> e.Created:
+        """Return a run's first entry."""
+        return (await self.load(run_id, 1, use_snapshot=False)).state.created
+
     async def catch_up(self, loaded: Loaded) -> Loaded:
         """Fold whatever follows a snapshot."""
         return await self._fold(loaded.state.created.run_id, loaded, None)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from jazz_workers.core.journal.entries import Metadata, Status
 from jazz_workers.store.runs.run_ids import first_id_at
 
+MAX_LABELS = 50
+
 END_OF_TIME_MS = 2**48 - 1
 AFTER_EVERY_ID = "Z"
 #: An id has the time of its client's clock. One that is further than this from Redis's can hide a run from `since`.
-MAX_CLOCK_SKEW_MS = 3_600_000
+MAX_ID_SKEW_MS = 3_600_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class RunFilter:
 
     def id_range(self, before: str) -> tuple[str, str]:
         """Return the lowest id that a run of these times can have, and the one above the highest."""
-        highest = first_id_at(self.until_ms + MAX_CLOCK_SKEW_MS)
-        lowest = first_id_at(self.since_ms - MAX_CLOCK_SKEW_MS)
+        highest = first_id_at(self.until_ms + MAX_ID_SKEW_MS)
+        lowest = first_id_at(self.since_ms - MAX_ID_SKEW_MS)
         return max(lowest, self.id_prefix), min(before, highest, f"{self.id_prefix}~")
 
 

@@ -113,7 +113,7 @@ class Timers:
         found = []
         for header in [header for group in groups for header in await self._runs.timers(group)]:
             if (at_ms := header.number("starts_at")) and not header.is_newer:
-                created = (await self._journals.load(header.run_id, 1)).state.created
+                created = await self._journals.created(header.run_id)
                 # A group may be shared: a channel's wake triggers, or two pairs of a chat and a principal with colons.
                 if created.principal == self._principal and only_chat in (None, created.deliver):
                     found.append(_reminder(header.run_id, created, datetime.fromtimestamp(at_ms / 1000, zone)))

@@ -26,6 +26,11 @@ class ForgetSpend(Script[Ok], file="tenants/forget_spend.lua"):
     kept_days: int
 
 
+class RevokeToken(Script[Ok], file="tenants/revoke_token.lua"):
+    id: str
+    tenant: str
+
+
 class PutToken(Script[Reply[Literal["ok", "too_many"]]], file="tenants/put_token.lua"):
     id: str
     tenant: str

@@ -16,7 +16,7 @@ from jazz_workers.errors import InputError
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database
 from jazz_workers.store.redis.keys import Key
-from jazz_workers.store.tenants.scripts import CountRequest, PutToken
+from jazz_workers.store.tenants.scripts import CountRequest, PutToken, RevokeToken
 
 MAX_TOKENS = 100_000
 _FORM = re.compile(r"jazz_([0-9a-f]{16})_[0-9a-f]{48}")
@@ -77,9 +77,7 @@ class Tokens:
         return sorted(filter(None, found), key=lambda token: token.created_at)
 
     async def revoke(self, token: Token) -> None:
-        await self._db.write("DEL", self._db.key(Key.token, token.id))
-        await self._db.write("ZREM", self._db.key(Key.tokens), token.id)
-        await self._db.write("ZREM", self._db.key(Key.tenant_tokens, token.tenant), token.id)
+        await self._db.durable_script(RevokeToken(id=token.id, tenant=token.tenant))
 
     async def count_request(self, caller: str, per_minute: int) -> int | None:
         """Count a request. If it is one too many, return the milliseconds until there is room for another."""

@@ -2,7 +2,7 @@
 -- A hint has come, so a slot is free. Choose the run that gets it, which need not be the one that the hint names.
 -- Each ready run has a hint, so there are enough for all. If the chosen run is not claimed, a sweep sends another.
 
---include runs/_turns.lua
+--include runs/_fair_order.lua
 
 local MAX_STALE = 100
 local id = args.run

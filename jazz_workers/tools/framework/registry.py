@@ -1,5 +1,6 @@
 """Loading the code of one worker: the built-in tools, and its plugins."""
 
+import contextlib
 import importlib
 import logging
 import sys
@@ -89,3 +90,9 @@ def import_plugin(settings: Settings, name: str) -> ModuleType:
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         reason = str(error) if isinstance(error, ConfigError) else f"{type(error).__name__}: {error}"
         raise ConfigError(f"the plugin {name} failed to load{place}: {reason}") from error
+
+
+def load_code_quietly(settings: Settings) -> Code:
+    """Do as `load_code` does, for a command whose standard output is its payload. A plugin may print."""
+    with contextlib.redirect_stdout(sys.stderr):
+        return load_code(settings)

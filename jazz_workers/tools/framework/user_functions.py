@@ -19,7 +19,10 @@ FUNCTION_TIMEOUT_S = 30.0
 
 
 class FunctionFailed(Exception):
-    """It has been logged. The message holds nothing that the function said, which might be what a hook is to hide."""
+    """An application's function has raised, timed out or returned the wrong type, and that has been logged.
+
+    The message holds nothing that the function said, which might be what a hook is to hide.
+    """
 
 
 class NamedArguments:
@@ -54,6 +57,7 @@ async def call_function(
 ) -> Any:
     """Call a sync or async function for a limited time. What is unexpected is logged, and raises `FunctionFailed`."""
     limit = asyncio.timeout(timeout_s)
+    task = asyncio.current_task()
     try:
         async with limit:
             value = function() if inspect.iscoroutinefunction(function) else await in_own_thread(function)
@@ -61,11 +65,12 @@ async def call_function(
                 value = await value
         if limit.expired():  # It has caught its own cancellation.
             raise TimeoutError
+        if task and task.cancelling():  # It has caught its caller's.
+            raise asyncio.CancelledError
         return value
     except expected:
         raise
     except BaseException as error:  # `sys.exit()` ends the function, not the worker.
-        task = asyncio.current_task()
         if isinstance(error, GeneratorExit) or (task and task.cancelling()):
             raise
         how = (

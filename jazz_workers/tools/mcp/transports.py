@@ -1,15 +1,14 @@
 """Where an MCP server's settings lead: to a program, or to an address."""
 
 import os
-import sys
 from importlib import metadata
 
 from mcp import StdioServerParameters, types
 
+from jazz_workers.config import variables
 from jazz_workers.config.jazz_toml_tools import McpSection
 from jazz_workers.config.proxies import PROXY_VARIABLES
 from jazz_workers.config.settings import Settings
-from jazz_workers.config.variables import VARIABLE, with_defaults
 from jazz_workers.tools.builtin.shell import watchdog
 from jazz_workers.tools.builtin.shell.environment import command_environment
 from jazz_workers.tools.mcp.failures import Refused
@@ -22,9 +21,10 @@ def program_of(section: McpSection, settings: Settings) -> StdioServerParameters
     proxies = {name: value for name, value in settings.env.items() if name in PROXY_VARIABLES}
     own = {name: fill_variables(value, settings) for name, value in section.env.items()}
     folder = os.path.expanduser(fill_variables(section.cwd or "", settings))  # noqa: PTH111
+    command, *arguments = watchdog.command_line(words, ends_with_us=True)
     return StdioServerParameters(
-        command=sys.executable,
-        args=["-I", "-S", watchdog.__file__, "--parent", str(os.getpid()), *words],
+        command=command,
+        args=arguments,
         env=command_environment(settings) | proxies | own,
         cwd=settings.config_path.parent / folder,
     )
@@ -42,8 +42,7 @@ def headers_of(section: McpSection, settings: Settings) -> dict[str, str]:
 
 
 def fill_variables(text: str, settings: Settings) -> str:
-    text = with_defaults(text, settings.env)
-    for name in VARIABLE.findall(text):
-        if name not in settings.env:
-            raise Refused(f"{name} is not set where the worker runs")
-    return VARIABLE.sub(lambda found: settings.env[found[1]], text)
+    try:
+        return variables.fill_variables(text, settings.env)
+    except variables.UnsetVariable as unset:
+        raise Refused(f"{unset} is not set where the worker runs") from None

@@ -90,7 +90,7 @@ class FleetState(EventsState):  # type: ignore[misc]
         self.search_engine.remove(run_id)
 
     def _worker(self, name: str) -> Worker:
-        """One that is known only from the runs that it has ended is offline."""
+        """Return Flower's record of a worker. One that is known only from the runs that it has ended is offline."""
         if name not in self.workers:
             self.workers[name] = Worker(name, active=0)
         return self.workers[name]

@@ -131,7 +131,7 @@ class AguiThread:
         self._messages.take_ids_from(known)
 
     def _is_a_reconnect(self, known: Sequence[ui.Message]) -> bool:
-        """Such a client may not yet know that the last run has failed."""
+        """Return whether the request has no new message. Its client may not yet know that the last run has failed."""
         return bool(known) and len(known) == len(self._request.messages)
 
     async def _interrupt_of(self, entry: ui.ResumeEntry) -> Approval:

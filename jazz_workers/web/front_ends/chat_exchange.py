@@ -15,7 +15,7 @@ from jazz_workers.errors import AlreadyDecided, ApprovalNotFound, NotPermitted, 
 from jazz_workers.web.access import Access
 from jazz_workers.web.failures import Refusal
 from jazz_workers.web.front_ends import turns
-from jazz_workers.web.front_ends.chat_receipts import ChatReceipts, Place
+from jazz_workers.web.front_ends.chat_receipts import ChatReceipts, Place, approval_line
 from jazz_workers.web.front_ends.chat_requests import ChatRequest
 from jazz_workers.web.front_ends.turns import Turn
 
@@ -84,7 +84,7 @@ class ChatExchange:
         await self._receipts.note_answered(text, self._place())
 
     async def _pieces(self) -> AsyncGenerator[str | None]:
-        """A None ends a paragraph. Unless the reply is streamed text, it has only the answers."""
+        """Yield the reply in pieces, with None after a paragraph. Unless it is streamed, it has only the answers."""
         is_live = bool(self._request.stream) and "output_schema" not in self._request.run_options()
         for notice in self._notices:
             yield notice
@@ -166,7 +166,7 @@ class ChatExchange:
         paragraphs = [_DECIDED_NOTHING] if any(approval.id in self._was_shown for approval in approvals) else []
         calls = [approval for approval in approvals if not approval.is_question]
         for call in calls:
-            paragraphs.append(f"A call of `{call.tool}` waits for approval ({call.id}):")
+            paragraphs.append(approval_line(call.tool, call.id))
             paragraphs.append("\n".join(f"    {line}" for line in call.preview.splitlines()))
         if any(map(self._access.may_decide, calls)):
             paragraphs.append('Reply "approve" or "deny"' + (", which holds for all of them." if calls[1:] else "."))

@@ -22,6 +22,11 @@ JUST_ANSWERED_S = 60
 _SHOWN_APPROVAL = re.compile(r"waits for approval \(([0-9a-f]{16})\)")
 
 
+def approval_line(tool: str, approval_id: str) -> str:
+    """Tell a chat of an approval. `_SHOWN_APPROVAL` finds this sentence again in the history that the client sends."""
+    return f"A call of `{tool}` waits for approval ({approval_id}):"
+
+
 class Place(TypedDict):
     """A point in a conversation, from which a later request can go on."""
 

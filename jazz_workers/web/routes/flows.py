@@ -56,7 +56,7 @@ async def signal_by_key(
     payload: Payload = None,
     idempotency_key: OptionalHeader = None,
 ) -> RunSummary:
-    """The same, for a sender that knows only the key with which the run was started."""
+    """Send a signal to the run that was started with this idempotency key."""
     run = await access.client.get(key=run_key, **access.acting_as(principal))
     await access.signal(run, name, payload, idempotency_key)
     return await run.summary()

@@ -86,7 +86,7 @@ class _Process:
         search_path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
         with theirs:
             self._watchdog = subprocess.Popen(
-                [sys.executable, "-I", "-S", watchdog.__file__, "--parent", str(os.getpid()), *program],
+                watchdog.command_line(program, ends_with_us=True),
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=os.environ | {"PYTHONPATH": search_path},

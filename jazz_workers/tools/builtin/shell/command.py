@@ -29,7 +29,7 @@ MAX_GATE_CPU_S = 5
 _SEARCH_COMMAND = re.compile(r"\s*(git\s+(grep|ls-files)|grep|rg|find|fd)\s")
 
 
-def _ask_the_gate(command: str, ctx: BuiltinContext) -> tuple[Verdict, Keys]:
+def ask_the_gate(command: str, ctx: BuiltinContext) -> tuple[Verdict, Keys]:
     """Return a command's verdict and its grant keys. A gate that cannot decide never allows."""
     check = partial(classify_with_keys, command, ctx.files, ctx.settings.file.shell)
     try:
@@ -44,7 +44,7 @@ def _propose(arguments: dict[str, Any], ctx: BuiltinContext) -> Proposal:
         sandbox.check_available()
     if arguments["background"]:
         check_room(ctx)
-    verdict, keys = _ask_the_gate(arguments["command"], ctx)
+    verdict, keys = ask_the_gate(arguments["command"], ctx)
     expects = {"verdict": verdict.kind}
     match verdict.kind:
         case "read-only":

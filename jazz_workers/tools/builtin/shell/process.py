@@ -3,7 +3,6 @@
 import os
 import selectors
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +20,7 @@ class Process:
 
     def __init__(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", watchdog.__file__, *words],
+            watchdog.command_line(list(words)),
             stdin=subprocess.PIPE,  # When this closes, the watchdog kills what still runs.
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

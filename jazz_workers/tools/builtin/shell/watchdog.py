@@ -20,6 +20,12 @@ PR_SET_CHILD_SUBREAPER = 36
 GIVE_UP_AFTER_S = 2  # on a process that we may not kill, such as one under sudo
 
 
+def command_line(words: list[str], *, ends_with_us: bool = False) -> list[str]:
+    """Return the command that runs `words` under a watchdog, which may also end when this process does."""
+    parent = ["--parent", str(os.getpid())] if ends_with_us else []
+    return [sys.executable, "-I", "-S", __file__, *parent, *words]
+
+
 def _adopt_orphans() -> None:
     """On Linux, a descendant whose parent is gone then becomes our child, however it has detached itself."""
     if sys.platform == "linux":

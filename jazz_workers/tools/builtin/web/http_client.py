@@ -104,7 +104,7 @@ async def fetch(
     allow_private: Sequence[str],
     *,
     settings: Settings,
-    may_follow: Callable[[URL], bool] = lambda _: True,
+    may_follow: Callable[[URL], bool],
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
 ) -> Response:
@@ -193,4 +193,4 @@ async def _send_once(
     except (aiohttp.InvalidURL, ValueError) as error:
         raise NotSent(f"that request cannot be made: {error}") from error
     except aiohttp.ClientError as error:
-        raise ToolError(f"the request to {url.host} failed: {error or type(error).__name__}") from error
+        raise ToolError(f"the request to {url.host} failed: {str(error) or type(error).__name__}") from error

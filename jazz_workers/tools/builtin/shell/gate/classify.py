@@ -25,7 +25,7 @@ from jazz_workers.tools.workspace import Workspace
 MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
 MAX_DEPTH = 8
 MAX_PARTS = 5000
-_HARMLESS_VARIABLE = re.compile(r"(LC_[A-Z]+|LANG|NO_COLOR)=[\w.-]*")
+_READ_ONLY_VARIABLE = re.compile(r"(LC_[A-Z]+|LANG|NO_COLOR)=[\w.-]*")
 _READS = Verdict("read-only", "it only reads, inside the workspace")
 _TOO_COMPLEX = Verdict("confirm", "it is too long or too deeply nested to check", needs_person=True)
 
@@ -121,7 +121,7 @@ def _check_surroundings(part: Part, places: Places) -> None:
     """Raise `NotReadOnly` unless a command's redirects, variables and folder are all harmless."""
     if part.writes or not part.words:
         raise NotReadOnly("it writes to a file")
-    if not all(map(_HARMLESS_VARIABLE.fullmatch, part.variables)):
+    if not all(map(_READ_ONLY_VARIABLE.fullmatch, part.variables)):
         raise NotReadOnly("a variable can change what a program does")
     if not places.is_inside(Word(".")):
         raise NotReadOnly("it may run outside the workspace")

@@ -27,7 +27,7 @@ _BY_SUBCOMMAND = {
 }
 #: A wider key of one of these has its subcommand too.
 _HAS_SUBCOMMANDS = {*_BY_SUBCOMMAND, "pip3", "yarn", "pnpm", "bun", "poetry", "dotnet", "apt", "apt-get", "brew", "gh"}
-_HARMLESS_VARIABLE = re.compile(
+_GRANTABLE_VARIABLE = re.compile(
     r"(CI|DEBUG|TERM|LANG|LC_[A-Z]+|(NO|FORCE)_COLOR|NODE_ENV|RUST_(BACKTRACE|LOG)|CGO_ENABLED"
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|IOENCODING|UTF8))=[\w.-]*|TZ=\w[\w/+-]*"
 )
@@ -75,7 +75,7 @@ def _is_bare(part: Part) -> bool:
         return False
     runs_the_project = _RUNS_THE_PROJECT.fullmatch(part.program)
     for variable in part.variables:
-        if not (_HARMLESS_VARIABLE.fullmatch(variable) or (runs_the_project and _PYTHON_PATH.fullmatch(variable))):
+        if not (_GRANTABLE_VARIABLE.fullmatch(variable) or (runs_the_project and _PYTHON_PATH.fullmatch(variable))):
             return False
     return bool(re.fullmatch(r"[\w./+-]+", part.words[0].text))
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from jazz_workers.core.tenants import tenant_of
 from jazz_workers.errors import ConfigError
-from jazz_workers.store.billing.ledger import DAY_MS
 from jazz_workers.store.memory.memory_store import owner_name, scopes
 from jazz_workers.store.redis import server
 from jazz_workers.store.redis.database import Database
@@ -108,7 +107,7 @@ async def _delete_scopes(db: Database, doomed: Collection[str]) -> int:
 
 async def principals_with_accounts(db: Database, tenant: str) -> set[str]:
     """Return those of a tenant that have a time zone or recent spend. Their runs may be gone."""
-    today = await server.now_ms(db) // DAY_MS
+    today = await server.today(db)
     tables = [db.key(Key.zones), db.key(Key.spent, str(today - 1)), db.key(Key.spent, str(today))]
     names = {name.decode().removeprefix("user:") for table in tables for name in await db.read("HKEYS", table)}
     return {name for name in names if tenant_of(name) == tenant}
@@ -120,7 +119,7 @@ async def delete_accounts(db: Database, principal: str) -> None:
     await db.write("DEL", db.key(Key.remembered, service, f"name:{user}"))
     await db.write("HDEL", db.key(Key.zones), principal)
     await db.write("DEL", db.key(Key.allowance, principal))
-    today = await server.now_ms(db) // DAY_MS
+    today = await server.today(db)
     for day in (today - 1, today):
         await db.write("HDEL", db.key(Key.spent, str(day)), f"user:{principal}")
 

@@ -13,7 +13,7 @@ from jazz_workers.tools.toolbox import Toolbox
 log = logging.getLogger(__name__)
 
 
-async def forgive(
+async def repair_call(
     call: RawCall, toolbox: Toolbox, names: Collection[str], schemas: Mapping[str, dict[str, Any]]
 ) -> RawCall:
     """Return the call as it was meant. Arguments change only if the tool takes them mended, but not as sent."""

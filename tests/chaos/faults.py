@@ -3,11 +3,11 @@
 import contextlib
 import itertools
 import signal
-import socket
 import threading
 import time
 from collections import defaultdict
 from functools import partial
+from http.client import HTTPConnection
 
 import redis
 
@@ -62,9 +62,14 @@ class Host:
             self.restart()
 
     def _is_listed(self):
-        if self._command[0] == "serve":
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", int(self._command[-1]))) == 0
+        if self._command[0] == "serve":  # It takes its port before it has reached Redis.
+            with (
+                contextlib.suppress(OSError),
+                contextlib.closing(HTTPConnection("127.0.0.1", int(self._command[-1]))) as http,
+            ):
+                http.request("GET", "/")
+                return bool(http.getresponse())
+            return False
         store = self._fleet.store
         bridges = while_up(lambda: [store[Key.bridge, id_].hget("name") for id_ in store[Key.bridges].zrange(0, -1)])
         return " is ready" in self.process.log or any(

@@ -8,6 +8,7 @@ import itertools
 import json
 import random
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -170,7 +171,7 @@ class People:
 
     def _signal_by_webhook(self, name, ask, run):
         body, status = json.dumps({"type": "go", "name": name}), None
-        while status not in (202, 409):
+        while status not in (202, 409) and threading.main_thread().is_alive():
             now = datetime.now(UTC)
             headers = {"webhook-id": name, "webhook-timestamp": str(int(now.timestamp()))}
             headers["webhook-signature"] = Webhook(WEBHOOK_SECRET).sign(name, now, body)

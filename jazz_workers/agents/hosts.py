@@ -10,7 +10,7 @@ import contextvars
 import os
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,8 +56,6 @@ os.register_at_fork(after_in_child=lambda: vars(_process).update(vars(_Process()
 
 #: A local test fleet gives agents to its own workers. These do that, by the fleet's home.
 local_fleets: dict[Path, Callable[[AgentCode, str], None]] = {}
-#: The environments of the test fleets that are open. `Agent.run` uses the latest, so that no test spends real money.
-test_environments: list[Mapping[str, str]] = []
 
 
 @contextlib.contextmanager

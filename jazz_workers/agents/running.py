@@ -5,10 +5,10 @@ import contextlib
 import logging
 from typing import Any, NoReturn
 
-from jazz_workers.agents import hosts
 from jazz_workers.client.async_client import AsyncClient
 from jazz_workers.client.async_run import AsyncRun
 from jazz_workers.client.portal import Portal
+from jazz_workers.config import test_fleets
 from jazz_workers.config.agent_objects import AgentObject
 from jazz_workers.config.run_options import StartOptions
 from jazz_workers.core.api_models import RunInfo
@@ -22,7 +22,7 @@ LOOK_EVERY_S = 1
 
 async def run_to_end(agent: AgentObject[OutputT], prompt: str, options: StartOptions) -> RunInfo[OutputT]:
     share_current_app()
-    env = hosts.test_environments[-1] if hosts.test_environments else None
+    env = test_fleets.environments[-1] if test_fleets.environments else None
     async with AsyncClient(env=env) as client:
         run: AsyncRun[OutputT] = await client.submit(prompt, agent=agent, **options)
         telling = asyncio.create_task(_tell_of_waits(run))

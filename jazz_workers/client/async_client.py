@@ -61,7 +61,7 @@ class AsyncClient:
     ) -> None:
         chosen = {"JAZZ_REDIS_URL": redis_url} if redis_url else {}
         self._settings = load_settings({**(os.environ if env is None else env), **chosen})
-        self._connection = Connection(self._settings, own_worker)
+        self._connection = Connection(self._settings, own_worker, is_default=env is None and not redis_url)
         self._scope = WHOLE_FLEET
 
     def tenant(self, name: Id, *, principal: Id | None = None) -> "AsyncClient":

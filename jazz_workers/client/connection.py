@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from jazz_workers.client.queue_router import QueueRouter
 from jazz_workers.client.scope import WHOLE_FLEET, Scope
 from jazz_workers.client.session import Session
+from jazz_workers.config import test_fleets
 from jazz_workers.config.agent_objects import CompiledAgent
 from jazz_workers.config.run_options import FlowOptions, SubmitOptions
 from jazz_workers.config.settings import Settings
@@ -22,8 +23,10 @@ if TYPE_CHECKING:
 
 
 class Connection:
-    def __init__(self, settings: Settings, own_worker: bool | None) -> None:
+    def __init__(self, settings: Settings, own_worker: bool | None, *, is_default: bool) -> None:
+        """`is_default` says that the caller has chosen neither a Redis nor an environment."""
         self.settings = settings
+        self._is_default = is_default
         self._own_worker = own_worker
         self._stack = contextlib.AsyncExitStack()
         self._opening = asyncio.Lock()
@@ -33,6 +36,8 @@ class Connection:
         """Connect to Redis, unless that has been done."""
         async with self._opening:
             if self._opened is None:
+                if self._is_default:
+                    test_fleets.warn_if_not_used(self.settings.env)
                 async with contextlib.AsyncExitStack() as stack:
                     session = await Session.open(self.settings, stack)
                     router = QueueRouter(session, self._own_worker)

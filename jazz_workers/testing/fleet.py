@@ -13,8 +13,8 @@ from urllib.parse import quote
 
 import tomli_w
 
-from jazz_workers.agents import hosts
 from jazz_workers.client.sync_client import Client
+from jazz_workers.config import test_fleets
 from jazz_workers.embedded.server import answers, server_command
 from jazz_workers.embedded.server_binary import server_program
 from jazz_workers.testing.model import ScriptedModel
@@ -58,8 +58,8 @@ class Fleet:
         except BaseException:
             self._cleanup.close()
             raise
-        hosts.test_environments.append(self.env)
-        self._cleanup.callback(hosts.test_environments.remove, self.env)
+        test_fleets.environments.append(self.env)
+        self._cleanup.callback(test_fleets.environments.remove, self.env)
         return self
 
     def __exit__(self, *exc_info: object) -> None:

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from jazz_workers.config.agent_file import read_agent_file
-from jazz_workers.testing import call, wait_until
+from jazz_workers.testing import Reply, call, wait_until
 
 from support import ROOT
 from support.processes import free_port
@@ -47,7 +47,7 @@ def python(fleet, *arguments):
     return done.stdout
 
 
-def test_the_first_agent_waits_survives_a_kill_and_passes_its_test(solo, model):
+def test_the_first_agent_waits_and_survives_a_kill(solo, model):
     model.script = REFUNDING
     solo.configure(plugins=[], worker={"lease": "2s"})
     save_files(solo, "first-agent")
@@ -57,7 +57,24 @@ def test_the_first_agent_waits_survives_a_kill_and_passes_its_test(solo, model):
     solo.cli("approvals", "approve", approval.id).check_returncode()
     assert [python(solo, "main.py") for _ in range(2)] == [RESOLUTION["reply"] + "\n"] * 2
     assert len(model.requests) == len(REFUNDING)
-    assert "1 passed" in python(solo, "-m", "pytest", "-p", "no:schemathesis")
+
+
+def test_the_tests_that_the_guides_show_pass(solo):
+    save_files(solo, "first-agent", "in-your-app", "flow")
+    said = python(solo, "-m", "pytest", "-p", "no:schemathesis")
+    assert "3 passed" in said and "real Redis" not in said
+
+
+def test_a_failed_flow_is_resumed_and_reads_only_what_is_left(solo, model):
+    model.script = lambda request: '{"cents": 7000}' if "kettles" in request.prompt else Reply("No.", status=400)
+    solo.configure(plugins=[])
+    save_files(solo, "flow")
+    assert "could not be read" in python(solo, "start.py")
+    model.script = ['{"cents": 2500}']
+    run = solo.client.get(key="march")
+    solo.cli("runs", "resume", run.id, "--detach").check_returncode()
+    run.signal("paid", {"cents": 1})
+    assert python(solo, "start.py").endswith("1 of 9500 cents were paid.\n") and len(model.requests) == 3
 
 
 def test_the_flow_bills_once_and_takes_its_signal(solo, model):

@@ -176,4 +176,5 @@ async def _report(client: "AsyncClient", approval: "Approval", as_json: bool) ->
         output.print_json(approval.as_json())
     output.notice(f"{approval.tool}: {_state_of(approval)}")
     if client.embedded and any(run.run_id == approval.root_id for run in await client.unattended()):
-        output.notice(f"no worker has that run. To go on: jazz-workers runs resume {approval.root_id}")
+        resume = f"jazz-workers runs resume {approval.root_id}"
+        output.notice(f"no worker has that run. If a script began it, run that again. Otherwise, to go on: {resume}")

@@ -312,7 +312,8 @@ class JournalStore(JournalReader):
         found = await self._db.read("GET", self._db.key(Key.idempotency, scoped))
         if run_id := found.decode() if found else await self._archived_run_of(scoped):
             return run_id
-        raise RunNotFound(f"no run of {unqualified(principal)} has the key {key!r}; it may have expired")
+        why = "it may have expired, or have been given with another principal"
+        raise RunNotFound(f"no run of {unqualified(principal)} has the key {key!r}; {why}")
 
     async def inbox(self, run_id: str) -> list[e.Entry]:
         items = await self._db.read("LRANGE", self._db.key(Key.inbox, run_id), 0, -1)

@@ -156,7 +156,8 @@ def no_limit_is_exceeded(seen):
 def _peaks(seen):
     """A worker that has lost a run may finish its call, which is the stated edge. Such calls do not count."""
     pays = [(x["at"], 1 if x["phase"] == "start" else -1, x["stamp"]) for x in seen.tool_log if x["tool"] == "pay"]
-    asks = [(x[end], by, x["stamp"]) for x in seen.bill if "until" in x for end, by in (("from", 1), ("until", -1))]
+    limited = [x for x in seen.bill if "until" in x and x["is_limited"]]
+    asks = [(x[end], by, x["stamp"]) for x in limited for end, by in (("from", 1), ("until", -1))]
     peaks = {}
     for name, changes in {"pay": pays, "model": asks}.items():
         now = peaks[name] = 0

@@ -131,7 +131,7 @@ class People:
         if kind == "flow":
             run = insist(lambda: client.start("errand", {"name": name}, **options))
         else:
-            usual = "thrifty" if chance.random() < 0.05 else "clerk"
+            [usual] = chance.choices(["thrifty", "swift", "clerk"], [1, 10, 9])
             ask["agent"] = {"careful": "careful", "guest": "forgetful"}.get(kind, usual)
             ask["budget"] = chance.choice([None, None, None, 0.002, 0.005, 0.02])
             run = insist(lambda: client.submit(name, agent=ask["agent"], max_cost_usd=ask["budget"], **options))

@@ -120,9 +120,10 @@ def storm(folder, seed, runs, faults, without=None, only=None, is_whole=True):
 
 def _configure(fleet, telegram, without, is_release=False, **more):
     fleet.env |= {"TELEGRAM_BOT_TOKEN": Telegram.TOKEN, "CHAOS_WITHOUT": without or "", "SHOP_SECRET": WEBHOOK_SECRET}
+    model = {"max_output_tokens": 200, "retries": 100}
     fleet.configure(
         plugins=["chaos.tools"] if is_release else ["chaos.tools", "chaos.newer_work", "chaos.sabotage"],
-        models={"main": {"concurrency": MODEL_LIMIT, "max_output_tokens": 200, "retries": 100}},
+        models={"main": model | {"concurrency": MODEL_LIMIT}, "unlimited": model | {"model": "openai/unlimited"}},
         limits={"pay": PAY_LIMIT},
         budgets={"agents": {"thrifty": THRIFTY_USD}},
         worker={"lease": "3s"},
@@ -132,6 +133,8 @@ def _configure(fleet, telegram, without, is_release=False, **more):
     tools = ["look", "note", "pay", "transfer", "poison", "sleep", "spawn_subagent"]
     for name in ("clerk", "thrifty", "forgetful"):
         fleet.add_agent(name, "Do the job.", tools=tools, approval_policy="low-risk")
+    # With no limit and no budget, a result shares its commit with the start of the next attempt.
+    fleet.add_agent("swift", "Do the job.", tools=tools, approval_policy="low-risk", model="unlimited")
     if not is_release:
         fleet.add_agent(
             "careful", "Do the job.", tools=tools, approval_policy="low-risk", hooks=["screen", "hide_cards"]

@@ -36,7 +36,7 @@ def forgeries(seen):
     """For each promise, a way to make the evidence say that it was broken."""
     run = next(run for run in seen.roots if run.ending["status"] == "succeeded" and "chat" in seen.asked[run.name])
     effect = next(line for line in seen.logged("start") if line["tool"] == "note" and line["label"][:3] == "old")
-    asked = next(line for line in seen.bill if line["stamp"] in seen.recorded_stamps)
+    asked = next(line for line in seen.bill if line["stamp"] in seen.recorded_stamps and line["is_limited"])
     acting = next(r for r in seen.roots if r.name.startswith("old") and "note" in str(r.all("tool_started")))
     unknown = {"kind": "tool_finished", "name": "transfer", "outcome": "unknown", "at": 0}
     return {

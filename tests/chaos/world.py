@@ -40,6 +40,7 @@ class Model(Service):
             "stamp": stamp,
             "flaw": find_violation(body),
             "roots": set(ROOT_NAME.findall(text := json.dumps(body["messages"]))),
+            "is_limited": body["model"] != "unlimited",
             "has_card": CARD in text,
             "has_message": MESSAGE in text,
             "from": time.time(),

@@ -76,9 +76,9 @@ class Shortcut(ABC):
         )
 
     def _body(self, messages: list[Message], parameters: Fields, headers: dict[str, str]) -> Fields:
-        """Translate a request. This may add to the headers."""
+        """Translate a request. LiteLLM edits the messages that it is given, and may add to the headers."""
         own = {"drop_params": True, "api_base": self.address, "custom_llm_provider": self.provider}
-        return dict(self._config.transform_request(self._model, _copies(messages), parameters, own, headers))
+        return dict(self._config.transform_request(self._model, copy.deepcopy(messages), parameters, own, headers))
 
 
 class ToOpenAI(Shortcut):
@@ -138,12 +138,7 @@ class ToAnthropic(Shortcut):
         return ProviderRequest(url, headers, body)
 
     def translate_turn(self, messages: list[Message]) -> list[Message]:
-        return list(anthropic_messages_pt(_copies(messages), self._model, self.provider, drop_params=True))
-
-
-def _copies(messages: list[Message]) -> list[Message]:
-    """LiteLLM edits the messages that it is given, and expects those of their fields that are None to be gone."""
-    return [{name: copy.deepcopy(value) for name, value in each.items() if value is not None} for each in messages]
+        return list(anthropic_messages_pt(copy.deepcopy(messages), self._model, self.provider, drop_params=True))
 
 
 SHORTCUTS: dict[str, type[Shortcut]] = {each.provider: each for each in (ToOpenAI, ToAnthropic)}

@@ -80,6 +80,8 @@ class Recorder(Service):
         self.agents.append(headers["user-agent"])
         ours = {name: value for name, value in headers.items() if not name.startswith(OWN_HEADERS)}
         body = {name: value for name, value in (await request.json()).items() if (name, value) != ("stream", False)}
+        for message in body.get("messages", ()):  # It means the same whether this is null or left out.
+            message.setdefault("content", None)
         self.got.append({"path": request.path, "headers": ours, "body": body})
         return self.reply()
 

@@ -101,7 +101,7 @@ async def due_together(model_url: str, count: int = 1000, round_trip_s: float = 
                 workspace = fleet.root / str(number)
                 folder = workspace / "workflows" / f"check{number}"
                 folder.mkdir(parents=True)
-                keys = f'agent: reader\nschedule: "{minute} * * * *"\ntimezone: UTC'
+                keys = f'schedule: "{minute} * * * *"\ntimezone: UTC'
                 (folder / "WORKFLOW.md").write_text(f"---\n{keys}\n---\n{work.task(1)}\n")
                 await schedules.schedule(jazz, folder.name, str(workspace))
             fleet.env["JAZZ_REDIS_URL"] = far

@@ -86,10 +86,11 @@ async def _read_stream(response: aiohttp.ClientResponse, reader: StreamReader) -
             has_end_mark |= data == b"[DONE]"
             if line.startswith(b"data:") and data not in (b"", b"[DONE]"):
                 await reader.add(_parse_reply(data))
+    completion = reader.completion
     # Some servers give no finish reason. Usage and the end mark together show that they were done.
-    if reader.completion.finish_reason is None and not (has_end_mark and reader.completion.usage):
+    if completion.finish_reason is None and not (has_end_mark and completion.usage):
         raise provider_errors.broken_reply("the stream ended before the reply did")
-    return reader.completion
+    return completion
 
 
 def _parse_reply(data: bytes) -> Any:
